@@ -8,6 +8,7 @@ import pytest
 from sqlalchemy import create_engine, make_url
 
 from pipelines_project_tests import needs
+from pipelines_project_tests.embeddings import Embeddings
 from pipelines_project_tests.shelf import Shelf
 from pipelines_project_tests.site import Site
 
@@ -78,3 +79,9 @@ def site(request):
 def shelf(site):
     """The pipeline `docs`, over a source and agents that the test controls."""
     return Shelf(site)
+
+
+@pytest.fixture
+def embeddings():
+    with Embeddings() as server:
+        yield server

@@ -3,28 +3,18 @@
 import re
 import subprocess
 import threading
-import time
 from contextlib import contextmanager
 from uuid import uuid4
-from zlib import crc32
 
 import httpx
 
 from pipelines_project.model.access import Scope
-from pipelines_project.model.text import from_json, to_json
 from pipelines_project.store import tokens
-from pipelines_project_tests.net.server import Server
+from pipelines_project_tests.embeddings import Embeddings
+from pipelines_project_tests.waiting import eventually
 
 LIMIT = 20_000
 """The shared servers' `maxContentBytes`."""
-
-
-def eventually(check, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (result := check()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
-    return result
 
 
 class Client:
@@ -115,25 +105,20 @@ def serving(site, *options):
                 raise
 
 
-class Provider(Server):
-    """An embeddings server. Texts with HOLD wait for `gate`, those with REFUSE get 400, and all get `outage`."""
+class Provider(Embeddings):
+    """Texts with HOLD wait for `gate`, those with REFUSE get 400, and all get `outage`."""
 
     def __init__(self):
         super().__init__()
         self.gate = threading.Event()
         self.outage = None
-        self.default = self._embed
-        self.settings = {"provider": "openai", "model": "fake", "baseUrl": self.url}
+        self.on_request = self._obey
 
     def holding(self, marker):
         """How many requests with this marker have come."""
         return sum(marker.encode() in request.body for request in self.requests)
 
-    def _embed(self, request):
-        if b"HOLD" in request.body:
+    def _obey(self, model, texts):
+        if "HOLD" in str(texts):
             self.gate.wait(120)
-        if self.outage or b"REFUSE" in request.body:
-            return self.outage or 400, {}, b"{}"
-        vectors = [[1, *crc32(text.encode()).to_bytes(4)] for text in from_json(request.body)["input"]]
-        data = [{"index": index, "embedding": vector} for index, vector in enumerate(vectors)]
-        return 200, {}, to_json({"data": data}).encode()
+        return self.outage or (400 if "REFUSE" in str(texts) else None)

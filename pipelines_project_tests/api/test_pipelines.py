@@ -7,7 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from pipelines_project.model.runs import RunHandle
 from pipelines_project.store import runs
-from pipelines_project_tests.api.harness import eventually
+from pipelines_project_tests.waiting import eventually
 
 DOCS = "/api/pipelines/docs"
 

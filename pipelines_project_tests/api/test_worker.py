@@ -18,7 +18,8 @@ from pipelines_project.model.errors import UnavailableError
 from pipelines_project.orchestration.build import build_definitions
 from pipelines_project.orchestration.submissions import JOB
 from pipelines_project.store import Store, jobs
-from pipelines_project_tests.api.harness import eventually, serving
+from pipelines_project_tests.api.harness import serving
+from pipelines_project_tests.waiting import eventually
 
 
 def queue(site, *texts, **fields):
@@ -52,7 +53,7 @@ def record_statuses(site):
 
 
 def test_the_lifecycle_and_a_deletion_while_the_worker_embeds(site, provider, web):
-    site.configure(embedding=provider.settings)
+    site.configure(embedding=provider.settings("one"))
     allow(site, web)
     statuses, download = record_statuses(site), threading.Event()
     web.routes["/slow"] = lambda _: download.wait(60) and (200, {}, b"HOLD this page")
@@ -114,7 +115,7 @@ def test_a_server_killed_under_load_loses_nothing_and_new_settings_affect_only_n
 
 def test_a_document_that_kills_workers_dies_alone_after_three_attempts(sqlite_site, provider):
     site = sqlite_site
-    site.configure(embedding=provider.settings)
+    site.configure(embedding=provider.settings("one"))
     innocent, poison = queue(site, "innocent", "HOLD poison")
     for attempt in (1, 2, 3):
         with site.spawn("worker") as process:
@@ -140,7 +141,7 @@ def test_a_lease_holds_until_it_lapses(site):
 
 def test_a_worker_renews_its_lease_and_hands_the_job_back_when_stopped(site, provider, monkeypatch):
     monkeypatch.setattr(worker, "LEASE_SECONDS", 1)
-    site.configure(embedding=provider.settings)
+    site.configure(embedding=provider.settings("one"))
     (receipt,) = queue(site, "HOLD text")
     with Worker(site.store, site.settings).running():
         eventually(lambda: provider.holding("HOLD"))
@@ -165,7 +166,7 @@ def test_transient_failures_back_off_and_are_capped(site, web, monkeypatch):
 
 
 def test_a_provider_outage_costs_no_attempt_and_a_refused_text_fails_alone(site, provider):
-    site.configure(embedding=provider.settings)
+    site.configure(embedding=provider.settings("one"))
     fine, refused = queue(site, "fine", "REFUSE this")
     provider.outage = 401
     with pytest.raises(UnavailableError, match="apiKey"):

@@ -4,7 +4,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -16,18 +15,11 @@ from pipelines_project.model.errors import PipelinesError, UnavailableError
 from pipelines_project_tests import needs
 from pipelines_project_tests.extraction import samples
 from pipelines_project_tests.extraction.helpers import is_alive, parsers, read_all, read_one
+from pipelines_project_tests.waiting import eventually
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces this")
 PAGE = b"<p>Fine</p>"
 EXPLODING = samples.exploding_pdf()
-
-
-def until(condition):
-    deadline = time.monotonic() + 20
-    while not (value := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return value
 
 
 def swollen(processes):
@@ -58,7 +50,7 @@ def test_a_crash_costs_one_record():
     others = parsers()
     with closing(Extractor(1000, seconds=30, memory_bytes=2 << 30)) as extractor, ThreadPoolExecutor() as threads:
         results = threads.submit(read_all, extractor, {"a.html": PAGE, "bad.pdf": EXPLODING})
-        until(lambda: swollen(parsers() - others)).send_signal(signal.SIGSEGV)
+        eventually(lambda: swollen(parsers() - others)).send_signal(signal.SIGSEGV)
         assert "crashed" in str(results.result()["bad.pdf"])
         assert results.result()["a.html"].text == "Fine"
 
@@ -163,7 +155,7 @@ list(Extractor(1000, memory_bytes=2 << 30).stream([[(0, File("a.pdf", sys.stdin.
     with subprocess.Popen([sys.executable, "-c", source], stdin=subprocess.PIPE) as parent:
         parent.stdin.write(EXPLODING)
         parent.stdin.close()
-        parser = until(lambda: swollen(parsers(parent.pid)))
+        parser = eventually(lambda: swollen(parsers(parent.pid)))
         parent.kill()
-    until(lambda: not is_alive(parser) or parser.memory_info().rss > 1 << 30)
+    eventually(lambda: not is_alive(parser) or parser.memory_info().rss > 1 << 30)
     assert not is_alive(parser)

@@ -18,10 +18,11 @@ from tempfile import TemporaryDirectory
 
 from pipelines_project.documents.chunking import chunk
 from pipelines_project.store import export, runs
-from pipelines_project_tests.operations.embeddings import Embeddings
-from pipelines_project_tests.operations.helpers import count, wait_for
+from pipelines_project_tests.embeddings import Embeddings
+from pipelines_project_tests.operations.helpers import count
 from pipelines_project_tests.operations.servers import own_postgres
 from pipelines_project_tests.site import Site
+from pipelines_project_tests.waiting import eventually
 
 FILES = 80
 
@@ -56,7 +57,7 @@ class Trial:
     def _start(self):
         """A sync, once it has taken the lease."""
         before, process = count(self.site, "pipeline_runs"), self.site.spawn("sync")
-        wait_for(lambda: count(self.site, "pipeline_runs") > before or process.poll() is not None)
+        eventually(lambda: count(self.site, "pipeline_runs") > before or process.poll() is not None)
         assert count(self.site, "pipeline_runs") > before, f"The sync didn't start: {process.communicate()[1]}"
         return process
 
@@ -201,7 +202,7 @@ def main():
             if name == "full disks" and given.tmpfs:
                 fault = stack.enter_context(_small_disk(root / ".pipelines"))
             site = stack.enter_context(closing(Site(root, server and server.url)))
-            report = Trial(site, stack.enter_context(closing(Embeddings())), given.seed).run(fault, times)
+            report = Trial(site, stack.enter_context(Embeddings()), given.seed).run(fault, times)
         print(f"{times} {name} on {'Postgres' if on_postgres else 'SQLite'}: all checks held. {report}", flush=True)
 
 

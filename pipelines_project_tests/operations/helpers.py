@@ -1,5 +1,3 @@
-import time
-
 from pipelines_project.store import export, tables
 
 
@@ -18,11 +16,3 @@ def index_of(site):
     shown = ["source_record_id", "chunk_index", "id", "content", "vectors", "grants", "hidden"]
     with site.store.read() as tx:
         return sorted(export.chunks(tx).read_all().select(shown).to_pylist(), key=lambda row: list(row.values())[:2])
-
-
-def wait_for(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.02)
-    return result

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pipelines_project_tests import needs
-from pipelines_project_tests.operations.helpers import wait_for
+from pipelines_project_tests.waiting import eventually
 
 REPOSITORY = Path(__file__).parents[2]
 
@@ -49,7 +49,7 @@ def own_redis(password):
     command = [needs.program("redis-server"), "--port", str(port), "--bind", "127.0.0.1", "--save", ""]
     with subprocess.Popen([*command, "--requirepass", password], stdout=subprocess.DEVNULL) as server:
         try:
-            wait_for(lambda: is_listening(port))
+            eventually(lambda: is_listening(port))
             yield f"redis://:{password}@127.0.0.1:{port}/0"
         finally:
             server.kill()

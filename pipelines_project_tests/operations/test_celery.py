@@ -13,8 +13,9 @@ from sqlalchemy import make_url
 
 from pipelines_project.orchestration.instance import project_instance
 from pipelines_project_tests import needs
-from pipelines_project_tests.operations.helpers import count, index_of, wait_for
+from pipelines_project_tests.operations.helpers import count, index_of
 from pipelines_project_tests.operations.servers import REPOSITORY, free_port, own_redis
+from pipelines_project_tests.waiting import eventually
 
 PASSWORD = "broker-password"
 
@@ -73,7 +74,7 @@ def test_two_workers_build_the_index_that_one_process_does_though_one_is_killed(
     shutil.copy(REPOSITORY / "deploy/dagster.yaml", site.root)
     site.configure(execution={"executor": "celery", "brokerUrl": broker, "shards": 2})
     workers, killed, turn = [start_worker(site), start_worker(site)], [], threading.Lock()
-    wait_for(lambda: (site.root / "workers.log").read_text().count(" ready.") == 2)
+    eventually(lambda: (site.root / "workers.log").read_text().count(" ready.") == 2)
 
     def kill_one(model, texts):
         with turn:

@@ -1,12 +1,10 @@
-from contextlib import closing
-
 import pytest
 
 from pipelines_project.documents.submitting import Submission, submit
 from pipelines_project.documents.worker import Worker
 from pipelines_project.model.access import ADMIN
 from pipelines_project.search import Searcher
-from pipelines_project_tests.operations.embeddings import Embeddings
+from pipelines_project_tests.embeddings import Embeddings
 from pipelines_project_tests.operations.helpers import count, dump
 
 
@@ -62,7 +60,7 @@ def test_a_running_worker_follows_the_switch(indexed, embeddings):
     submit(site.store, site.settings, [Submission(caller=ADMIN, source_type="text", text="quince")])
 
     assert worker.drain()["done"] == 1
-    assert embeddings.requests[-1][:2] == ("new", ["quince"])
+    assert embeddings.answered[-1] == ("new", ["quince"])
 
 
 def test_a_search_that_the_switch_overtakes_starts_again(indexed, embeddings):
@@ -71,7 +69,7 @@ def test_a_search_that_the_switch_overtakes_starts_again(indexed, embeddings):
     embeddings.on_request = lambda model, texts: site.cli("reembed").code if model == "old" else None
 
     assert is_exact(running.search("pear", ADMIN, mode="vector"))
-    assert embeddings.requests[-1][:2] == ("new", ["pear"])
+    assert embeddings.answered[-1] == ("new", ["pear"])
 
 
 def test_chunks_that_arrive_under_the_old_model_are_caught_up(indexed, embeddings):
@@ -130,9 +128,9 @@ def test_a_key_is_never_stored_or_sent_to_another_server(sqlite_site, embeddings
 
     site.configure(embedding={"model": "new"})
     assert is_exact(site.search("pear"))
-    with closing(Embeddings()) as elsewhere:
+    with Embeddings() as elsewhere:
         site.configure(embedding=elsewhere.settings("new", apiKey="second-secret"))
         assert site.search("pear")[0]["similarity"] is None  # by keywords, until the switch
         site.json("reembed")
         assert is_exact(site.search("pear"))
-    assert {key for _, _, key in embeddings.requests} == {"Bearer first-secret"}
+    assert {request.headers["Authorization"] for request in embeddings.requests} == {"Bearer first-secret"}

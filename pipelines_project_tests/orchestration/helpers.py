@@ -1,5 +1,3 @@
-import time
-
 import dagster as dg
 
 from pipelines_project.orchestration.host import load_pipelines
@@ -28,14 +26,6 @@ def gate(site, key="docs"):
 
 def calls(site):
     return (site.root / "calls").read_text().split() if (site.root / "calls").exists() else []
-
-
-def eventually(condition, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.2)
-    return value
 
 
 def run_job(site, instance, name="docs_sync", **config):

@@ -11,7 +11,8 @@ from pipelines_project.orchestration import recovery
 from pipelines_project.orchestration.host import load_pipelines
 from pipelines_project.orchestration.launch import project_instance
 from pipelines_project.orchestration.resources import ProjectResource
-from pipelines_project_tests.orchestration.helpers import NOT_A_PDF, calls, eventually, gate
+from pipelines_project_tests.orchestration.helpers import NOT_A_PDF, calls, gate
+from pipelines_project_tests.waiting import eventually
 
 
 @contextmanager

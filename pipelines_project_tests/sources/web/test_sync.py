@@ -7,12 +7,7 @@ import sys
 from pipelines_project_tests.sources.web.site import HTML, html
 
 
-def embed(request):
-    vectors = [{"index": index, "embedding": [1.0, 0.0]} for index, _ in enumerate(json.loads(request.body)["input"])]
-    return 200, {}, json.dumps({"data": vectors}).encode()
-
-
-def test_the_index_follows_a_site(site, serve, tmp_path):
+def test_the_index_follows_a_site(site, embeddings, tmp_path):
     def run(*arguments):
         command = [sys.executable, "-m", "pipelines_project", *arguments, "--json"]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
@@ -29,10 +24,7 @@ def test_the_index_follows_a_site(site, serve, tmp_path):
         "requestsPerSecond": 1000,
         "acl": {"readers": ["ann@example.com"]},
     }
-    embedder = serve()
-    embedder.default = embed
-    embedding = {"provider": "openai", "model": "any", "baseUrl": embedder.url}
-    config = {"embedding": embedding, "pipelines": {"site": {"source": source}}}
+    config = {"embedding": embeddings.settings("one"), "pipelines": {"site": {"source": source}}}
     (tmp_path / "agent.yaml").write_text(json.dumps(config))
     paths = {"/flaky", "/gone", "/locked", "/redated"}
     site.put("/", html(*paths, text="Birds"))

@@ -8,7 +8,6 @@ from pipelines_project.documents.chunking import chunk
 from pipelines_project.embedding import embedder_for
 
 settings = Settings()
-chunks = {
-    each.content for path in Path(sys.argv[1]).rglob("*.txt") for each in chunk(path.read_text(), settings.documents)
-}
-embedder_for(settings).embed(list(chunks))
+texts = [path.read_text() for path in Path(sys.argv[1]).rglob("*.txt")]
+chunks = [each.content for text in texts for each in chunk(text, settings.documents)]
+embedder_for(settings).embed(chunks, settings.documents.chunk_overlap)

@@ -45,9 +45,11 @@ class Indexer:
             cached = vectors.stored(tx, model_id, texts)
         missing = [key for key in texts if key not in cached]
         refused: dict[str, str] = {}
+        overlap = self._settings.documents.chunk_overlap
         for start in range(0, len(missing), CHUNKS_PER_SAVE):
             hashes = missing[start : start + CHUNKS_PER_SAVE]
-            results = dict(zip(hashes, embedder_for(self._settings).embed([texts[key] for key in hashes]), strict=True))
+            given = embedder_for(self._settings).embed([texts[key] for key in hashes], overlap)
+            results = dict(zip(hashes, given, strict=True))
             refused |= {key: describe(error) for key, error in results.items() if isinstance(error, RecordError)}
             embedded = {key: windows for key, windows in results.items() if not isinstance(windows, RecordError)}
             with self._store.write() as tx:

@@ -9,8 +9,11 @@ from pipelines_project.model.vectors import Windows
 
 
 class Embedder(Protocol):
-    def embed(self, texts: Sequence[str]) -> list[Windows | RecordError]:
-        """Each text as the vectors of windows that cover all of it. Raises if the provider is down."""
+    def embed(self, texts: Sequence[str], overlap: int = 0) -> list[Windows | RecordError]:
+        """Each text as the vectors of windows that cover all of it. Raises if the provider is down.
+
+        `overlap` is how many characters a text may share with the next.
+        """
 
     def embed_query(self, text: str) -> Windows:
         """One vector."""

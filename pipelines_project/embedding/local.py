@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +18,12 @@ from pipelines_project.model.machine import cores
 from pipelines_project.model.vectors import Windows, quantize
 
 WINDOW_TOKENS = 128
+SHORTEST_PART = 100
+"""In characters. Fewer say too little to be a window."""
 
 # A rule drawn with = or - costs a token per character and says no more than three of them do.
 _RULES = re.compile(r"([^\w\s]|_)\1{3,}")
+_NOT_WORD = re.compile(r"\W")
 
 
 class LocalEmbedder:
@@ -44,30 +47,40 @@ class LocalEmbedder:
         wrapped, (word, *_) = self._tokenizer.encode("a", padding=None).ids, self._tokens("a")
         self._opening, self._closing = wrapped[: wrapped.index(word)], wrapped[wrapped.index(word) + 1 :]
 
-    def embed(self, texts: Sequence[str]) -> list[Windows | RecordError]:
-        windows = [self._windows(text) for text in texts]
+    def embed(self, texts: Sequence[str], overlap: int = 0) -> list[Windows | RecordError]:
         with ThreadPoolExecutor(cores()) as streams:
-            vectors = streams.map(self._vector, [window for each in windows for window in each])
+            start_once = cache(lambda window: streams.submit(self._vector, window))
             try:
-                return [quantize(list(islice(vectors, len(each)))) for each in windows]
+                started = [list(map(start_once, self._windows(_parts(text, overlap)))) for text in texts]
+                return [quantize([vector.result() for vector in each]) for each in started]
             finally:
                 streams.shutdown(cancel_futures=True)
 
     def embed_query(self, text: str) -> Windows:
-        return quantize(np.mean([self._vector(window) for window in self._windows(text)], axis=0))
+        return quantize(np.mean([self._vector(window) for window in self._windows([text])], axis=0))
 
     def _tokens(self, text: str) -> list[int]:
         return self._tokenizer.encode(
             text, add_special_tokens=False, encode_special_tokens=True, padding=None, truncation=None
         ).ids
 
-    def _windows(self, text: str) -> list[list[int]]:
-        tokens = self._tokens(_RULES.sub(r"\1\1\1", text))
-        return [self._opening + tokens[part] + self._closing for part in even_windows(len(tokens), WINDOW_TOKENS)]
+    def _windows(self, parts: list[str]) -> list[tuple[int, ...]]:
+        tokenized = [tokens for part in parts if (tokens := self._tokens(_RULES.sub(r"\1\1\1", part)))]
+        windows = [tuple(tokens[span]) for tokens in tokenized for span in even_windows(len(tokens), WINDOW_TOKENS)]
+        return windows or [()]
 
-    def _vector(self, window: list[int]) -> NDArray[np.float32]:
-        ids = np.array([window], np.int64)
+    def _vector(self, window: tuple[int, ...]) -> NDArray[np.float32]:
+        ids = np.array([[*self._opening, *window, *self._closing]], np.int64)
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         (states,) = self._model.run([self._output], {name: given[name] for name in self._inputs})
         vector: NDArray[np.float32] = states[0].mean(axis=0) if states.ndim == 3 else states[0]
         return vector
+
+
+def _parts(text: str, overlap: int) -> list[str]:
+    """A long text's two ends stand alone, so that what it shares with a neighbour is one window, embedded once."""
+    if not SHORTEST_PART <= overlap <= len(text) / 5.5:
+        return [text]
+    head, middle, tail = text[:overlap], text[overlap:-overlap], text[-overlap:]
+    # The middle takes in whole any word that is cut in two.
+    return [head, _NOT_WORD.split(head[-30:])[-1] + middle + _NOT_WORD.split(tail[:30])[0], tail]

@@ -24,7 +24,7 @@ class OpenAiEmbedder:
         self._headers = {"Authorization": f"Bearer {key.get_secret_value()}"} if key else {}
         self._client = HttpClient(timeout=120)
 
-    def embed(self, texts: Sequence[str]) -> list[Windows | RecordError]:
+    def embed(self, texts: Sequence[str], overlap: int = 0) -> list[Windows | RecordError]:
         windows = [self._windows(text) for text in texts]
         flat = [window for each in windows for window in each]
         requests = [flat[start : start + WINDOWS_PER_REQUEST] for start in range(0, len(flat), WINDOWS_PER_REQUEST)]

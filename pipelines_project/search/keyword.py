@@ -60,13 +60,12 @@ class KeywordRanker:
         if not (words := significant_words(query)):  # only symbols, which aren't indexed
             scores[retrieval.memories_containing(tx, query)] = 1.0
             return scores * view.visible
-        average_length = view.lengths.sum(dtype=np.float64) / view.count
         for stem in retrieval.stems(tx, words):
             ids, counts = self.holding(tx, stem, len(view.visible) - 1)
-            in_sight = view.visible[ids]
-            ids, counts = ids[in_sight], counts[in_sight]
-            rarity = math.log(1 + (view.count - len(ids) + 0.5) / (len(ids) + 0.5))
-            scores[ids] += rarity * counts * (K1 + 1) / (counts + K1 * (1 - B + B * view.lengths[ids] / average_length))
+            weights = counts / (view.relative_lengths.take(ids) * (K1 * B) + K1 * (1 - B) + counts)
+            holders = np.count_nonzero(weights > 0)  # in sight, as the others weigh nothing
+            rarity = math.log(1 + (view.count - holders + 0.5) / (holders + 0.5))
+            np.add.at(scores, ids, weights * (rarity * (K1 + 1)))
         return scores
 
     def holding(self, tx: Transaction, stem: str, last_memory: int) -> tuple[Postings, Postings]:

@@ -3,17 +3,21 @@
 import threading
 import time
 from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, Literal
+
+import numpy as np
 
 from pipelines_project.config import Settings
 from pipelines_project.embedding import embedder_for, following_index
 from pipelines_project.model.access import Caller
 from pipelines_project.model.errors import ConfigError, PipelinesError
+from pipelines_project.model.machine import cores
 from pipelines_project.model.text import Json, clean, from_json
 from pipelines_project.model.vectors import Windows
 from pipelines_project.search.keyword import KeywordRanker, common_stems, significant_words
-from pipelines_project.search.vector import MatrixRanker, PostgresRanker, best_ids
+from pipelines_project.search.vector import MatrixRanker, PostgresRanker, best
 from pipelines_project.search.visibility import Links, View
 from pipelines_project.store import Store, Transaction, catalog, memories, retrieval, vectors
 from pipelines_project.store.access import Reader
@@ -26,6 +30,9 @@ MAX_QUERY_LENGTH = 10_000
 MAX_FILTERS = 32
 CANDIDATES = 50
 """From each ranking, at least."""
+SHORT_QUERY_LENGTH = 500
+
+_embedding = ThreadPoolExecutor(cores(), "query")
 
 
 class Searcher:
@@ -40,8 +47,8 @@ class Searcher:
         self._forget({"epoch": -1, "memories": 0})
 
     def method(self, mode: Mode) -> Mode:
-        """What a search in this mode comes to."""
-        if mode == "keyword" or self._follow_model().embedding.provider != "none":
+        """What a search in this mode comes to, with the model that the last one found."""
+        if mode == "keyword" or self._settings.embedding.provider != "none":
             return mode
         if mode == "vector":
             raise ConfigError(
@@ -58,6 +65,7 @@ class Searcher:
     def search(
         self, query: str, caller: Caller, limit: int = 10, mode: Mode = "hybrid", where: retrieval.Where | None = None
     ) -> list[Json]:
+        settings = self._settings if mode == "keyword" else self._follow_model()
         query, mode = clean(query).strip(), self.method(mode)
         where = {clean(field): clean(value) for field, value in (where or {}).items()}
         if not 0 < len(query) <= MAX_QUERY_LENGTH:
@@ -66,7 +74,6 @@ class Searcher:
             raise ConfigError(f"limit should be 1 to {MAX_LIMIT}")
         if len(where) > MAX_FILTERS:
             raise ConfigError(f"A search takes at most {MAX_FILTERS} filters")
-        settings = self._settings
         try:
             return self._search(settings, query, caller, limit, mode, where)
         except ConfigError:  # `reembed` may have switched models since the query was embedded
@@ -78,19 +85,18 @@ class Searcher:
         self, settings: Settings, query: str, caller: Caller, limit: int, mode: Mode, where: retrieval.Where
     ) -> list[Json]:
         has_vector = mode != "keyword" and settings.embedding.provider != "none"
-        vector = embedder_for(settings).embed_query(query) if has_vector else None
+        vector = _start_embedding(settings, query) if has_vector else None
         with self._lock, self._store.read() as tx:
             reader = Reader(tx, caller, self._settings.access)
             view = self._view(tx, reader, where)
             if not view.count:
                 return []
             words = query if mode != "vector" or vector is None else None
-            model_id = 0 if vector is None else vectors.check_model(tx, settings.embedding.identity) or 0
-            scores, cosines = self._rank(tx, words, vector, model_id, view, max(limit, CANDIDATES))
+            scores, cosines = self._rank(tx, words, vector, settings.embedding.identity, view, max(limit, CANDIDATES))
             cutoff = sorted(scores.values(), reverse=True)[:limit][-1] if scores else 0
             hits = retrieval.hits(tx, reader, view.shown_through([key for key in scores if scores[key] >= cutoff]))
-        best = sorted(hits.values(), key=lambda hit: (-scores[hit.id], hit.hash, hit.scope_id))[:limit]
-        return [_result(hit, query, scores[hit.id], cosines.get(hit.id)) for hit in best]
+        ranked = sorted(hits.values(), key=lambda hit: (-scores[hit.id], hit.hash, hit.scope_id))[:limit]
+        return [_result(hit, query, scores[hit.id], cosines.get(hit.id)) for hit in ranked]
 
     def preload(self) -> None:
         """Cache the commonest words. This may take seconds, and searches can go on meanwhile."""
@@ -106,7 +112,16 @@ class Searcher:
         self._loaded_at = positions
         self._links = Links()
         self._keywords = KeywordRanker()
-        self._vectors = PostgresRanker(self._once) if self._store.is_postgres else MatrixRanker()
+        self._vectors: dict[tuple[str, int], MatrixRanker | PostgresRanker] = {}
+
+    def _vector_ranker(self, tx: Transaction, model: str, dimensions: int) -> MatrixRanker | PostgresRanker:
+        """Refuses any but the index's model, which stays the same for an epoch."""
+        if (model, dimensions) not in self._vectors:
+            model_id = vectors.check_model(tx, model) or 0
+            vectors.check_dimensions(tx, model_id, [dimensions])
+            ranker = PostgresRanker if self._store.is_postgres else MatrixRanker
+            self._vectors[model, dimensions] = ranker(model_id, dimensions, self._once)
+        return self._vectors[model, dimensions]
 
     def _view(self, tx: Transaction, reader: Reader, where: retrieval.Where) -> View:
         positions = retrieval.positions(tx)
@@ -118,21 +133,32 @@ class Searcher:
         return self._links.view(tx, reader, where, positions["memories"])
 
     def _rank(
-        self, tx: Transaction, words: str | None, vector: Windows | None, model_id: int, view: View, depth: int
+        self, tx: Transaction, words: str | None, vector: Future[Windows] | None, model: str, view: View, depth: int
     ) -> tuple[dict[int, float], dict[int, float]]:
         """The candidates' scores and cosines. Every candidate is scored both ways."""
         candidates: list[int] = []
         if words is not None:
             bm25 = self._keywords.scores(tx, words, view)
-            candidates = best_ids(bm25, bm25 > 0, depth)
+            matches = np.flatnonzero(bm25 > 0)
+            candidates = best(matches, bm25[matches], depth)
         if vector is None:
             return {key: float(bm25[key]) for key in candidates}, {}
-        vectors.check_dimensions(tx, model_id, [len(vector)])
-        cosines = self._vectors.cosines(tx, model_id, vector, view, depth, candidates)
+        query = vector.result()
+        cosines = self._vector_ranker(tx, model, len(query)).cosines(tx, query, view, depth, candidates)
         if words is None:
             return cosines, cosines
         by_meaning, by_words = _scaled(cosines), _scaled({key: float(bm25[key]) for key in cosines})
         return {key: (by_meaning[key] + by_words[key]) / 2 for key in cosines}, cosines
+
+
+def _start_embedding(settings: Settings, query: str) -> Future[Windows]:
+    """A quick one goes on beside the keyword ranking. No other search is kept waiting for a slow one."""
+    embed = embedder_for(settings).embed_query
+    if settings.embedding.provider == "local" and len(query) <= SHORT_QUERY_LENGTH:
+        return _embedding.submit(embed, query)
+    done: Future[Windows] = Future()
+    done.set_result(embed(query))
+    return done
 
 
 def _scaled(scores: Mapping[int, float]) -> dict[int, float]:

@@ -1,113 +1,88 @@
-"""Nearest memories by their best window: an exact scan in memory, or pgvector."""
+"""Nearest memories by their best window: a scan in memory, or pgvector."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
-import numkong
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines_project.model.machine import cores
 from pipelines_project.model.vectors import Windows
+from pipelines_project.search.matrix import Matrix, Signs
 from pipelines_project.search.visibility import Ids, View
 from pipelines_project.store import Transaction, pgvector, vectors
 
-BLOCK_WINDOWS = 16_384
+SHORTLIST_FROM_WINDOWS = 50_000
+"""In sight. Fewer are scanned exactly, as are vectors so short that their signs say little."""
+SHORTLIST_FROM_DIMENSIONS = 256
+SHORTLIST_SHARE = 0.01
+SHORTLIST_PER_RESULT = 60
 EXACT_UP_TO = 2000
 """On Postgres, a reader who sees no more memories than this gets an exact scan."""
 
-_scanners = ThreadPoolExecutor(cores(), "scan")
 
-
-class Block(NamedTuple):
-    """The windows of some memories, side by side."""
-
-    ids: Ids
-    sizes: Ids
-    windows: Windows
-    norms: NDArray[np.float64]
-
-    @classmethod
-    def of(cls, rows: Sequence[tuple[int, bytes]], dimensions: int) -> "Block":
-        windows = np.frombuffer(b"".join(data for _, data in rows), np.int8).reshape(-1, dimensions)
-        sizes = np.array([len(data) // dimensions for _, data in rows])
-        norms = np.sqrt(np.maximum(np.asarray(numkong.dot(windows, windows)), 1))
-        return cls(np.array([number for number, _ in rows]), sizes, windows, norms)
-
-    def followed_by(self, other: "Block") -> "Block":
-        return Block._make(np.concatenate([getattr(self, name), getattr(other, name)]) for name in self._fields)
-
-    def only(self, wanted: NDArray[np.bool_]) -> "Block":
-        rows = np.repeat(wanted, self.sizes)
-        return Block(self.ids[wanted], self.sizes[wanted], self.windows[rows], self.norms[rows])
-
-    def cosines(self, query: Windows) -> NDArray[np.float64]:
-        """Of each memory's best window."""
-        by_window = np.asarray(numkong.dot(query, self.windows)) / self.norms
-        best: NDArray[np.float64] = np.maximum.reduceat(by_window, np.cumsum(self.sizes) - self.sizes)
-        return best / max(float(np.linalg.norm(query)), 1.0)
-
-
-def best_ids(scores: NDArray[np.float64], eligible: NDArray[np.bool_], limit: int) -> list[int]:
-    """The indexes of the highest scores. Among equal ones the oldest memories win."""
-    ids = np.flatnonzero(eligible)
+def best(ids: Ids, scores: NDArray[np.float64], limit: int) -> list[int]:
+    """The ids, which are in rising order, with the highest scores. Among equal ones the oldest memories win."""
     if len(ids) > limit:
-        ids = ids[scores[ids] >= np.partition(scores[ids], -limit)[-limit]]
-    return list(ids[np.argsort(-scores[ids], kind="stable")[:limit]].tolist())
+        kept = np.flatnonzero(scores >= np.partition(scores, -limit)[-limit])
+        ids, scores = ids[kept], scores[kept]
+    return list(ids[np.argsort(-scores, kind="stable")[:limit]].tolist())
 
 
 class MatrixRanker:
-    """Keeps every window in memory, at a byte per dimension, and catches up from the store."""
+    """Keeps every window in memory, and catches up from the store."""
 
-    def __init__(self) -> None:
-        self._blocks: list[Block] = []
+    def __init__(self, model_id: int, dimensions: int, once: bool) -> None:
+        self._model_id = model_id
+        self._matrix = Matrix(dimensions)
         self._covered = 0
+        self._is_exact = once or dimensions < SHORTLIST_FROM_DIMENSIONS
+        self._signs: Signs | None = None
+        self._in_sight: WeakKeyDictionary[View, NDArray[np.bool_]] = WeakKeyDictionary()
 
-    def cosines(
-        self, tx: Transaction, model_id: int, query: Windows, view: View, limit: int, also: list[int]
-    ) -> dict[int, float]:
+    def cosines(self, tx: Transaction, query: Windows, view: View, limit: int, also: list[int]) -> dict[int, float]:
         """Of the nearest memories in sight, and of those in `also`."""
-        self._catch_up(tx, model_id, len(query), len(view.visible) - 1)
-        scores = np.zeros(len(view.visible))
+        self._catch_up(tx, len(view.visible) - 1)
+        nearest = best(*self._matrix.cosines(query, self._shortlist(query, view, limit)), limit)
+        return _cosines_of(self._matrix, query, also + nearest)
 
-        def scan(block: Block) -> None:
-            if (wanted := view.visible[block.ids]).any():
-                scanned = block.only(wanted) if wanted.mean() < 0.2 else block
-                scores[scanned.ids] = scanned.cosines(query)
+    def _shortlist(self, query: Windows, view: View, limit: int) -> Ids:
+        if (in_sight := self._in_sight.get(view)) is None:
+            in_sight = self._in_sight[view] = view.visible[self._matrix.owners]
+        total = int(np.count_nonzero(in_sight))
+        wanted = max(int(total * SHORTLIST_SHARE), limit * SHORTLIST_PER_RESULT)
+        if self._is_exact or total <= max(SHORTLIST_FROM_WINDOWS, wanted):
+            return np.flatnonzero(in_sight)
+        self._signs = self._signs or Signs(self._matrix)
+        return self._signs.nearest(query, in_sight, wanted)
 
-        list((_scanners.map if view.count > BLOCK_WINDOWS else map)(scan, self._blocks))
-        return {number: float(scores[number]) for number in also + best_ids(scores, view.visible, limit)}
-
-    def _catch_up(self, tx: Transaction, model_id: int, dimensions: int, last_memory: int) -> None:
-        if last_memory == self._covered:
-            return
-        for rows in vectors.of_memories_after(tx, model_id, self._covered):
-            block = Block.of(rows, dimensions)
-            if self._blocks and len(self._blocks[-1].windows) < BLOCK_WINDOWS:
-                block = self._blocks.pop().followed_by(block)
-            self._blocks.append(block)
-            self._covered = rows[-1][0]
-        self._covered = last_memory
+    def _catch_up(self, tx: Transaction, last_memory: int) -> None:
+        if last_memory != self._covered:
+            for rows in vectors.of_memories_after(tx, self._model_id, self._covered):
+                self._matrix.add(rows)
+                self._covered = rows[-1][0]
+            self._covered = last_memory
 
 
 class PostgresRanker:
-    """The matrix is exact and several times quicker, so pgvector serves only where loading it wouldn't pay: for a
-    single search, and once there are enough vectors to have an HNSW index."""
+    """The matrix is several times quicker and misses less, so pgvector serves only where loading it wouldn't pay: for
+    a single search, and once there are enough vectors to have an HNSW index."""
 
-    def __init__(self, once: bool) -> None:
-        self._matrix = None if once else MatrixRanker()
+    def __init__(self, model_id: int, dimensions: int, once: bool) -> None:
+        self._model_id = model_id
+        self._in_memory = None if once else MatrixRanker(model_id, dimensions, once)
 
-    def cosines(
-        self, tx: Transaction, model_id: int, query: Windows, view: View, limit: int, also: list[int]
-    ) -> dict[int, float]:
-        if self._matrix and not pgvector.has_index(tx, model_id):
-            return self._matrix.cosines(tx, model_id, query, view, limit, also)
-        self._matrix = None
-        if not (rows := vectors.of_memories(tx, model_id, also + _nearest(tx, model_id, query, view, limit))):
-            return {}
-        block = Block.of(rows, len(query))
-        return dict(zip(block.ids.tolist(), block.cosines(query).tolist(), strict=True))
+    def cosines(self, tx: Transaction, query: Windows, view: View, limit: int, also: list[int]) -> dict[int, float]:
+        if self._in_memory and not pgvector.has_index(tx, self._model_id):
+            return self._in_memory.cosines(tx, query, view, limit, also)
+        self._in_memory = None
+        ids, matrix = also + _nearest(tx, self._model_id, query, view, limit), Matrix(len(query))
+        if rows := vectors.of_memories(tx, self._model_id, ids):
+            matrix.add(sorted(rows, key=lambda row: row[0]))
+        return _cosines_of(matrix, query, ids)
+
+
+def _cosines_of(matrix: Matrix, query: Windows, memory_ids: list[int]) -> dict[int, float]:
+    ids, cosines = matrix.cosines(query, matrix.rows_of(sorted(set(memory_ids))))
+    return dict(zip(ids.tolist(), cosines.tolist(), strict=True))
 
 
 def _nearest(tx: Transaction, model_id: int, query: Windows, view: View, limit: int) -> list[int]:

@@ -14,11 +14,21 @@ from pipelines_project.store.tables import document_memories as links
 Where = Mapping[str, str]
 FILTER_COLUMNS = ("pipeline_key", "source_record_id", "source_type", "content_type", "title")
 
+# Built once, since building a statement takes longer than running these.
+_COUNTERS = select(counters)
+_HITS = (
+    select(memories, *links.c["document_id", "chunk_index", "pages"])
+    .add_columns(*documents.c["key", "title", "source_url", "metadata", "fields", "pipeline_key", "source_record_id"])
+    .join(links, links.c.memory_id == memories.c.id)
+    .join(documents, documents.c.id == links.c.document_id)
+    .order_by(links.c.chunk_index.desc())
+)
+
 
 def positions(tx: Transaction) -> dict[str, int]:
     """How far the index has come: its `revision`, its last of the `memories`, and the `epoch`, which moves when
     rows vanish or the model changes, so that catching up isn't enough."""
-    return {"epoch": 0, "revision": 0, "memories": 0} | dict(tx.tuples(select(counters)))
+    return {"epoch": 0, "revision": 0, "memories": 0} | dict(tx.tuples(_COUNTERS))
 
 
 def changed_documents(tx: Transaction, after: int) -> list[int]:
@@ -62,17 +72,9 @@ def occurrences(tx: Transaction, stem: str, after: int) -> str:
 
 def hits(tx: Transaction, reader: Reader, pairs: Collection[tuple[int, int]]) -> dict[int, Row[Any]]:
     """Each memory, shown through the document that it is paired with. Access is checked once more."""
-    shown = ("key", "title", "source_url", "metadata", "fields", "pipeline_key", "source_record_id")
-    query = (
-        select(
-            memories, links.c.document_id, links.c.chunk_index, links.c.pages, *(documents.c[name] for name in shown)
-        )
-        .join(links, links.c.memory_id == memories.c.id)
-        .join(documents, documents.c.id == links.c.document_id)
-        .where(tx.among(memories.c.id, [memory for memory, _ in pairs]), reader.may_read())
-        .where(tx.among(links.c.document_id + 0, [document for _, document in pairs]))  # + 0: start from the memories
-    )
-    rows = tx.rows(query.order_by(links.c.chunk_index.desc()))
+    of_memories = tx.among(memories.c.id, [memory for memory, _ in pairs])
+    of_documents = tx.among(links.c.document_id + 0, [number for _, number in pairs])  # + 0: start from the memories
+    rows = tx.rows(_HITS.where(of_memories, of_documents, reader.may_read()))
     return {row.id: row for row in rows if (row.id, row.document_id) in pairs}
 
 

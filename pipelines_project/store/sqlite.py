@@ -7,8 +7,11 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, ColumnElement, Connection, Engine, Table, case, create_engine, event, exists, func, select
+from sqlalchemy import URL, ColumnElement, Connection, Engine, Table, case, create_engine, event, exists, func
 from sqlalchemy import Text as TextType
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
 
 from pipelines_project.model.errors import UnavailableError
 from pipelines_project.model.text import to_json
@@ -17,6 +20,17 @@ from pipelines_project.store.keywords import indexed_form
 
 BUSY_SECONDS = 120
 ROWS_PER_STATEMENT = 50
+
+
+class _Items(FunctionElement[Any]):
+    """The items of a JSON array. SQLAlchemy's own `table_valued` takes longer to build than most queries to run."""
+
+    inherit_cache = True
+
+
+@compiles(_Items)
+def _select_items(items: _Items, compiler: SQLCompiler, **options: Any) -> str:
+    return f"(SELECT value FROM json_each({compiler.process(items.clauses, **options)}))"
 
 
 class Sqlite(Dialect):
@@ -56,7 +70,7 @@ class Sqlite(Dialect):
         connection.exec_driver_sql(f"UPDATE {table.name} SET {changes} WHERE {match}", rows)
 
     def among(self, column: ColumnElement[Any], values: Collection[Any]) -> ColumnElement[bool]:
-        return column.in_(select(func.json_each(to_json(list(values))).table_valued("value").c.value))
+        return column.bool_op("IN")(_Items(to_json(list(values))))
 
     def json_matches(self, column: ColumnElement[Any], field: str, texts: list[str]) -> ColumnElement[bool]:
         entry = func.json_each(column).table_valued("key", "value", "type")
@@ -83,10 +97,8 @@ class Sqlite(Dialect):
             raise UnavailableError("A long read keeps the erased pages in the store's files. Run this again after it.")
 
     def stems(self, connection: Connection, words: Sequence[str]) -> list[str]:
-        # FTS5 exposes its stemmer only through a table. The reader's rollback removes this one.
+        # FTS5 exposes its stemmer only through a table. Each connection has one, which the reader's rollback empties.
         run = connection.exec_driver_sql
-        run("CREATE VIRTUAL TABLE temp.query USING fts5(words, content='', columnsize=0, tokenize='porter ascii')")
-        run("CREATE VIRTUAL TABLE temp.query_stems USING fts5vocab(temp, query, row)")
         run("INSERT INTO temp.query (rowid, words) VALUES (1, ?)", (" ".join(words),))
         return list(run("SELECT term FROM temp.query_stems").scalars())
 
@@ -126,5 +138,7 @@ def _configure(connection: sqlite3.Connection, _: object) -> None:
         PRAGMA wal_autocheckpoint = 8000;
         PRAGMA secure_delete = FAST;
         PRAGMA journal_size_limit = 134217728;
+        CREATE VIRTUAL TABLE temp.query USING fts5(words, content='', columnsize=0, tokenize='porter ascii');
+        CREATE VIRTUAL TABLE temp.query_stems USING fts5vocab(temp, query, row);
         """
     )

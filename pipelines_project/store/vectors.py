@@ -16,6 +16,9 @@ from pipelines_project.store.tables import memories as memory_table
 if TYPE_CHECKING:
     from pipelines_project.model.vectors import Windows
 
+# Built once, as every search asks.
+_IN_USE = select(models).where(models.c.active, models.c.settings.is_not(None), exists(document_memories.select()))
+
 
 def active_model(tx: Transaction) -> Row[Any] | None:
     return tx.execute(select(models).where(models.c.active)).first()
@@ -23,8 +26,7 @@ def active_model(tx: Transaction) -> Row[Any] | None:
 
 def model_in_use(tx: Transaction) -> Row[Any] | None:
     """The active model, unless the index is empty, and so would take any."""
-    has_chunks = select(document_memories.c.memory_id).exists()
-    return tx.execute(select(models).where(models.c.active, models.c.settings.is_not(None), has_chunks)).first()
+    return tx.execute(_IN_USE).first()
 
 
 def check_model(tx: Transaction, name: str) -> int | None:

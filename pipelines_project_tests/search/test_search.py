@@ -1,7 +1,9 @@
+from itertools import combinations
+
 import pytest
 
 from pipelines_project.model.access import ADMIN, Caller
-from pipelines_project.search import Searcher, vector
+from pipelines_project.search import Searcher, matrix, vector
 from pipelines_project.search import searcher as searcher_module
 from pipelines_project.store import pgvector
 
@@ -80,7 +82,7 @@ def test_meaning_is_found_even_in_a_chunks_last_sentence(site):
 def test_a_caller_who_sees_one_percent_gets_a_full_page(site, shelf, monkeypatch):
     monkeypatch.setattr(pgvector, "INDEX_FROM_WINDOWS", 500)
     monkeypatch.setattr(vector, "EXACT_UP_TO", 100)
-    monkeypatch.setattr(vector, "BLOCK_WINDOWS", 100)
+    monkeypatch.setattr(matrix, "BLOCK_WINDOWS", 100)
     monkeypatch.setattr(searcher_module, "CANDIDATES", 10)
     site.use_model()
     site.pipeline(transform={"agent": "extract"}, verification=None)
@@ -98,6 +100,28 @@ def test_a_caller_who_sees_one_percent_gets_a_full_page(site, shelf, monkeypatch
     assert preloaded.search("apple 777", ADMIN, mode="keyword") == site.search("apple 777", "--mode", "keyword")
     if site.store.is_postgres:
         assert site.sql("SELECT count(*) FROM pg_indexes WHERE indexname LIKE '%%hnsw%%'") == [(1,)]
+
+
+def test_a_large_index_is_shortlisted_within_the_callers_sight_and_as_it_grows(site, shelf, monkeypatch):
+    for name, value in {"SHORTLIST_FROM_WINDOWS": 100, "SHORTLIST_PER_RESULT": 4}.items():
+        monkeypatch.setattr(vector, name, value)
+    monkeypatch.setattr(matrix, "BLOCK_WINDOWS", 256)
+    monkeypatch.setattr(searcher_module, "CANDIDATES", 10)
+    site.use_model()
+    site.pipeline(transform={"agent": "extract"}, verification=None)
+    words = "river bank loan piano violin tiger garden winter engine doctor bread planet castle soccer poem"
+    texts = [" ".join(three) for three in combinations(words.split(), 3)]
+    server, guest = Searcher(site.store, site.settings), Caller(user="guest@example.com")
+    for batch in ("first", "second"):
+        for number, text in enumerate(texts):
+            shelf.put(f"{batch}{number}", f"{text} {batch}", readers=() if number % 5 == 0 else (guest.user,))
+        site.sync()
+        exact, shared = Searcher(site.store, site.settings, once=True), []
+        for text in texts[::12]:
+            found, best = (each.search(f"{text} {batch}", guest, 10, "vector") for each in (server, exact))
+            assert (len(found), found[0]) == (10, best[0])
+            shared += [hit in found for hit in best]
+        assert sum(shared) / len(shared) > 0.9
 
 
 def test_scores_do_not_reflect_documents_out_of_sight(site, shelf):

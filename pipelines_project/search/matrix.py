@@ -1,0 +1,112 @@
+"""Windows side by side, at a byte per dimension, and the scans over them."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
+from typing import Any
+
+import numkong
+import numpy as np
+from numpy.typing import NDArray
+
+from pipelines_project.model.machine import cores
+from pipelines_project.model.vectors import Windows
+from pipelines_project.search.visibility import Ids
+
+BLOCK_WINDOWS = 8192
+"""As many as stay in the CPU's cache."""
+
+_STRIDE = 7
+_scanners = ThreadPoolExecutor(cores(), "scan")
+
+
+class Matrix:
+    def __init__(self, dimensions: int) -> None:
+        self.owners: Ids = np.empty(0, np.int64)
+        """Each row's memory, in rising order."""
+        self.windows: Windows = np.empty((0, dimensions), np.int8)
+        self.norms = np.empty(0, np.float32)
+
+    def add(self, memories: Sequence[tuple[int, bytes]]) -> None:
+        dimensions = self.windows.shape[1]
+        windows = np.frombuffer(b"".join(data for _, data in memories), np.int8).reshape(-1, dimensions)
+        owners = np.repeat([number for number, _ in memories], [len(data) // dimensions for _, data in memories])
+        _extend(self.windows, windows)
+        _extend(self.norms, np.sqrt(np.maximum(np.asarray(numkong.dot(windows, windows)), 1)))
+        _extend(self.owners, owners)
+
+    def rows_of(self, memory_ids: Sequence[int]) -> Ids:
+        starts, ends = (np.searchsorted(self.owners, memory_ids, side) for side in ("left", "right"))
+        sizes = ends - starts
+        rows: Ids = np.arange(sizes.sum()) + np.repeat(ends - sizes.cumsum(), sizes)
+        return rows
+
+    def cosines(self, query: Windows, rows: Ids) -> tuple[Ids, NDArray[np.float64]]:
+        """The memories that own these rows, each with the cosine of its best. A memory's rows must be adjacent."""
+        if not len(rows):
+            return rows, np.empty(0)
+
+        def dots(part: Ids) -> NDArray[np.float64]:
+            return np.asarray(numkong.dot(query, self.windows.take(part, axis=0)), np.float64)
+
+        parts = np.array_split(rows, len(rows) // BLOCK_WINDOWS + 1)
+        by_row = np.hstack(_spread(dots, parts)) / self.norms[rows]
+        owners = self.owners[rows]
+        starts = np.flatnonzero(np.diff(owners, prepend=-1))
+        return owners[starts], np.maximum.reduceat(by_row, starts) / max(float(np.linalg.norm(query)), 1.0)
+
+
+class Signs:
+    """A matrix at one bit per dimension. Near windows share most bits, and an eighth of the bytes is soon compared."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        self._matrix = matrix
+        # Most models crowd their vectors into a cone, so a bit says which side of its middle a window is on.
+        sample = slice(None, None, len(matrix.owners) // 5000 + 1)
+        self._middle = (matrix.windows[sample] / matrix.norms[sample, None]).mean(axis=0)
+        self._blocks: list[Any] = []
+        self._covered = 0
+
+    def nearest(self, query: Windows, eligible: NDArray[np.bool_], count: int) -> Ids:
+        """About `count` of the eligible rows, in rising order."""
+        self._catch_up()
+        bits = self._bits(query[None], np.linalg.norm(query[None], axis=1))
+        by_block = _spread(partial(numkong.hammings_packed, bits), self._blocks)
+        distances = np.hstack(by_block)[0, : len(eligible)]
+        sample = distances[::_STRIDE][eligible[::_STRIDE]]
+        cutoff = np.partition(sample, count // _STRIDE)[count // _STRIDE] if len(sample) > count else np.inf
+        return np.flatnonzero((distances <= cutoff) & eligible)
+
+    def _catch_up(self) -> None:
+        windows, norms = self._matrix.windows, self._matrix.norms
+        if self._covered < len(windows):
+            del self._blocks[self._covered // BLOCK_WINDOWS :]
+            for start in range(len(self._blocks) * BLOCK_WINDOWS, len(windows), BLOCK_WINDOWS):
+                bits = self._bits(windows[start : start + BLOCK_WINDOWS], norms[start : start + BLOCK_WINDOWS])
+                padded = np.pad(bits, [(0, BLOCK_WINDOWS - len(bits)), (0, 0)])  # the kernel is slow on odd sizes
+                self._blocks.append(numkong.hammings_pack(padded, "uint1"))
+            self._covered = len(windows)
+
+    def _bits(self, windows: Windows, norms: NDArray[np.floating]) -> NDArray[np.uint8]:
+        return np.packbits(windows > self._middle * norms[:, None], axis=1)
+
+
+def _spread(scan: Callable[[Any], Any], parts: Sequence[Any]) -> list[Any]:
+    """Each part's result. Every core takes a run of parts, this thread the first."""
+    share = -(-len(parts) // cores())
+
+    def run(start: int) -> list[Any]:
+        return [scan(part) for part in parts[start : start + share]]
+
+    others = [_scanners.submit(run, start) for start in range(share, len(parts), share)]
+    try:
+        own = run(0)
+    finally:
+        wait(others)
+    return own + [result for other in others for result in other.result()]
+
+
+def _extend(array: NDArray[Any], more: NDArray[Any]) -> None:
+    """In place, so that a large array is never held twice. No view of it may outlive a call that made one."""
+    array.resize((len(array) + len(more), *array.shape[1:]), refcheck=False)
+    array[len(array) - len(more) :] = more

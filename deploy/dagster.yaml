@@ -7,6 +7,8 @@ storage:
 # Each pipeline has a pool, so its runs queue.
 concurrency:
   pools: {granularity: run, default_limit: 1}
+run_queue:
+  dequeue_interval_seconds: 1
 retention:
   schedule: {purge_after_days: 30}
   sensor:

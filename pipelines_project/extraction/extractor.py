@@ -64,7 +64,10 @@ class Extractor:
                     pool = self._started_pool()
                     running.add(pool.submit(job.files), job)
                     while running.is_full(pool.size):
-                        yield running.finished(block=True)
+                        results += running.finished(block=True)
+                    if results and not job.plain:  # plain text waits for its batch: it is quick, and hardly grows
+                        yield results
+                        results = []
                 if results := results + running.finished(block=False):
                     yield results
             yield from running.drain()

@@ -10,6 +10,7 @@ from uuid import uuid4
 import dagster as dg
 
 from pipelines_project.model.errors import PipelinesError, describe
+from pipelines_project.model.garbage import collecting_seldom
 from pipelines_project.model.runs import RunHandle
 from pipelines_project.model.text import Json
 from pipelines_project.orchestration import reports
@@ -50,7 +51,7 @@ def stage(
         )
     has_one_process = is_direct(context) or "in_process" in context.job_def.executor_def.name
     try:
-        with safe_failures():
+        with safe_failures(), collecting_seldom():
             run = Run(project.pipeline(handle.pipeline_key), handle, lease.this_process() if has_one_process else None)
             if begins:
                 run.begin()

@@ -49,18 +49,19 @@ class Sqlite(Dialect):
         connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
 
     def insert(self, connection: Connection, table: Table, columns: Columns, on_conflict: str) -> None:
-        marks = {name: _mark(values) for name, values in columns.items()}
-        names, values = ", ".join(f'"{name}"' for name in marks), ", ".join(marks.values())
-        bound = [columns[name] for name, mark in marks.items() if mark == "?"]
-        flat = tuple(chain.from_iterable(zip(*bound, strict=True)))
-        # Many rows to a statement, in just two shapes, so that both stay compiled.
-        width, done = len(bound), 0
+        # Many rows to a statement, in just two shapes, so that both stay compiled. A constant is bound once for all.
+        constants = {name: values[0] for name, values in columns.items() if _is_constant(values)}
+        varying = {name: values for name, values in columns.items() if name not in constants}
+        names, width = ", ".join(f'"{name}"' for name in constants | varying), len(varying)
+        row = ", ".join([*(f"?{number + 1}" for number in range(len(constants))), *"?" * width])
+        flat, shared = tuple(chain.from_iterable(zip(*varying.values(), strict=True))), tuple(constants.values())
+        done, total = 0, len(next(iter(columns.values())))
         for rows in (ROWS_PER_STATEMENT, 1):
-            step = rows * width
-            if groups := [flat[at : at + step] for at in range(done, len(flat) - step + 1, step)]:
-                statement = f"INSERT OR ROLLBACK INTO {table.name} ({names}) VALUES {', '.join([f'({values})'] * rows)}"
+            starts = range(done, total - rows + 1, rows)
+            if groups := [shared + flat[start * width : (start + rows) * width] for start in starts]:
+                statement = f"INSERT OR ROLLBACK INTO {table.name} ({names}) VALUES {', '.join([f'({row})'] * rows)}"
                 connection.exec_driver_sql(f"{statement} {on_conflict}", groups)
-                done += len(groups) * step
+                done += len(groups) * rows
 
     def update(self, connection: Connection, table: Table, columns: Columns) -> None:
         keys = [column.name for column in table.primary_key]
@@ -108,11 +109,8 @@ class Sqlite(Dialect):
         return found
 
 
-def _mark(values: Sequence[Any]) -> str:
-    """The driver is slow to bind `None` or a boolean, so a column of just one is written out."""
-    first = values[0]
-    is_constant = (first is None or isinstance(first, bool)) and values.count(first) == len(values)
-    return {None: "NULL", False: "0", True: "1"}[first] if is_constant else "?"
+def _is_constant(values: Sequence[Any]) -> bool:
+    return bool(values[0] == values[-1]) and values.count(values[0]) == len(values)
 
 
 def _as_text(node: Any) -> ColumnElement[Any]:
@@ -134,6 +132,7 @@ def _configure(connection: sqlite3.Connection, _: object) -> None:
         """
         PRAGMA synchronous = FULL;
         PRAGMA cache_size = -65536;
+        PRAGMA cache_spill = 12000;
         PRAGMA temp_store = MEMORY;
         PRAGMA wal_autocheckpoint = 8000;
         PRAGMA secure_delete = FAST;

@@ -43,7 +43,7 @@ def publish(run: Run) -> None:
         run.hold(tx)
         run.count(tx, chunks_embedded=embedded)
 
-    batches = pending.transformed(run, pipeline.judge is not None, BATCH_RECORDS, size)
+    batches = pending.transformed(run, pipeline.judge is not None, BATCH_RECORDS, size, grows=True)
     prepared = ([_prepare(run, each, texts) for each in batch] for batch, texts in batches)
     with ThreadPoolExecutor(1) as helper:
         upcoming = helper.submit(next, prepared, None)

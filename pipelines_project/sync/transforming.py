@@ -18,6 +18,7 @@ from pipelines_project.sources import Connector, Fetched, Record
 from pipelines_project.store import Transaction, access, batches, outputs, records, sessions, texts
 from pipelines_project.sync import permissions
 from pipelines_project.sync.asking import Asker, Question, optional_json
+from pipelines_project.sync.batching import growth
 from pipelines_project.sync.comparing import work_queue
 from pipelines_project.sync.downloads import Download, download_all
 from pipelines_project.sync.entries import Entries, as_listed
@@ -58,15 +59,15 @@ class _Transforming:
 
     def downloads(self) -> Iterator[list[tuple[Entry, Download]]]:
         batch: list[tuple[Entry, Download]] = []
-        size, due, batch_size = 0, time.monotonic() + BATCH_SECONDS, self.run.pipeline.worker.batch_size
-        for entry, download in download_all(self.connector, self._queued()):
+        size, scale, due, batch_size = 0, 1, time.monotonic() + BATCH_SECONDS, self.run.pipeline.worker.batch_size
+        for done, (entry, download) in enumerate(download_all(self.connector, self._queued())):
             batch.append((entry, download))
             size += len(download.data) if isinstance(download, Fetched) else 0
-            if len(batch) >= batch_size or size >= BATCH_BYTES or time.monotonic() > due:
+            if len(batch) >= batch_size * scale or size >= BATCH_BYTES * scale or time.monotonic() > due:
                 yield batch
                 if not self.asker.within_budget():
                     return
-                batch, size, due = [], 0, time.monotonic() + BATCH_SECONDS
+                batch, size, scale, due = [], 0, growth(done), time.monotonic() + BATCH_SECONDS
         if batch:
             yield batch
 

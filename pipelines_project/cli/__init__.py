@@ -63,8 +63,8 @@ class _WarnOnce(logging.Handler):
 
 
 def main() -> None:
-    # Importing Dagster makes a million objects that never die. Scanning them, over and over and at exit, is wasted.
-    gc.set_threshold(100_000)
+    # Imports make objects that never die, by the hundred thousand. Scanning them, on the way and at exit, is wasted.
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     logging.getLogger("pipelines_project.config").handlers = [_WarnOnce()]
     logging.getLogger("pipelines_project.config").propagate = False

@@ -1,6 +1,7 @@
 """`search`."""
 
 import textwrap
+from contextlib import closing
 from typing import Annotated, Literal
 
 import typer
@@ -23,10 +24,16 @@ def search(
     config: common.ConfigOption = None,
 ) -> None:
     """Find chunks by their words and their meaning."""
-    filters = parse_filters(where or [], "--where")
-    with common.project(config) as (settings, store):
-        from pipelines_project.search import Searcher
+    from pipelines_project.config import load_settings
+    from pipelines_project.embedding import start_loading
 
+    filters, settings = parse_filters(where or [], "--where"), load_settings(config)
+    if mode != "keyword":
+        start_loading(settings)  # while the store's modules are imported
+    from pipelines_project.search import Searcher
+    from pipelines_project.store import Store
+
+    with closing(Store.open(settings)) as store:
         results = Searcher(store, settings, once=True).search(
             query, common.caller(user, groups, agent, project), limit, mode, filters
         )

@@ -1,6 +1,5 @@
 """`sync`."""
 
-import gc
 from pathlib import Path
 from typing import Annotated
 from uuid import uuid4
@@ -49,7 +48,6 @@ def sync(
 def run_pipelines(
     config: Path | None, keys: list[str] | str | None, options: RunOptions, as_json: bool, first_id: str | None = None
 ) -> None:
-    gc.set_threshold(500_000)  # more than Dagster's imports make, and none of it garbage
     from pipelines_project.cli.progress import showing_progress
     from pipelines_project.store import dead_letters, runs
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from pipelines_project.config import Settings, load_settings
 from pipelines_project.config.settings import EmbeddingSettings
-from pipelines_project.model.errors import ConfigError
+from pipelines_project.model.errors import ConfigError, PipelinesError
 
 if TYPE_CHECKING:
     from pipelines_project.embedding.contract import Embedder
@@ -19,12 +19,25 @@ _loading = threading.Lock()
 def embedder_for(settings: Settings) -> "Embedder":
     """Loads the model on first use, once per process. Not for the provider `none`."""
     settings.require("embedding")
-    folder = settings.root / Path(settings.embedding.model).expanduser()
-    key = (settings.embedding, folder if folder.is_dir() else None)
+    key = (settings.embedding, _folder(settings))
     with _loading:
         if key not in _loaded:
             _loaded[key] = _load(*key)
         return _loaded[key]
+
+
+def start_loading(settings: Settings) -> None:
+    """Load a local model in the background, unless it needs a download. Any error is left for its first use."""
+
+    def load() -> None:
+        with suppress(PipelinesError):
+            embedder_for(settings)
+
+    if settings.embedding.provider == "local":
+        from pipelines_project.embedding import local, model_files  # noqa: F401 (two threads shouldn't import at once)
+
+        if model_files.at_hand(settings.embedding.model, _folder(settings)):
+            threading.Thread(target=load).start()
 
 
 def following_index(settings: Settings, identity: str, public_json: str) -> Settings:
@@ -48,6 +61,11 @@ def following_index(settings: Settings, identity: str, public_json: str) -> Sett
         else:
             configured = EmbeddingSettings(provider="none")
     return settings.with_embedding(configured)
+
+
+def _folder(settings: Settings) -> Path | None:
+    folder = settings.root / Path(settings.embedding.model).expanduser()
+    return folder if folder.is_dir() else None
 
 
 def _load(settings: EmbeddingSettings, folder: Path | None) -> "Embedder":

@@ -10,10 +10,14 @@ TOKENIZER_FILE = "tokenizer.json"
 
 def find_model(name: str, folder: Path | None) -> tuple[Path, Path]:
     """The ONNX file, int8 if there is one, and the tokenizer. Only a first use touches the network."""
-    found = _within(folder) if folder else _within(_cached(name)) or _within(_download(name))
+    found = at_hand(name, folder) or (None if folder else _within(_download(name)))
     if found is None:
         raise ConfigError(f"embedding.model: `{name}` needs {TOKENIZER_FILE} and one of {', '.join(MODEL_FILES)}")
     return found
+
+
+def at_hand(name: str, folder: Path | None) -> tuple[Path, Path] | None:
+    return _within(folder or _cached(name))
 
 
 def _within(folder: Path | None) -> tuple[Path, Path] | None:

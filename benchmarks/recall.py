@@ -1,4 +1,4 @@
-"""How often the answer is in the top five, on a question set in SQuAD's format, an article per document.
+"""How often the answer is in the top five, and first, on a question set in SQuAD's format, an article per document.
 
 python -m benchmarks.recall QUESTIONS.json [--peers-python PYTHON] [--postgres URL]
 """
@@ -26,11 +26,12 @@ def main(options: argparse.Namespace, folder: Path) -> None:
             answers.append((asked["answers"][0]["text"], " ".join(text.split())))
 
     def report(name: str, found: list[list[str]]) -> None:
-        hits = sum(
-            any(answer in chunk and " ".join(chunk.split()) in article for chunk in chunks)
+        right = [
+            [answer in chunk and " ".join(chunk.split()) in article for chunk in chunks]
             for (answer, article), chunks in zip(answers, found, strict=True)
-        )
-        print(f"{name:36} {hits / len(answers):.1%}", flush=True)
+        ]
+        first, top_five = (sum(any(each[:depth]) for each in right) / len(right) for depth in (1, 5))
+        print(f"{name:36} top five {top_five:.1%}  first {first:.1%}", flush=True)
 
     for name, postgres in [("sqlite", None), *([("postgres", options.postgres)] * bool(options.postgres))]:
         root = new_project(folder / f"recall-{name}", docs, "local", postgres)

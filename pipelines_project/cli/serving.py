@@ -1,5 +1,6 @@
 """`serve`, `worker` and `mcp`."""
 
+import gc
 import logging
 import os
 import signal
@@ -21,6 +22,7 @@ from pipelines_project.model.errors import ForbiddenError, MissingExtraError
 def _until_stopped() -> Iterator[None]:
     """SIGTERM unwinds as Ctrl-C does, so that the worker hands its jobs back."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    gc.set_threshold(20_000)  # unlike a command that ends, this one can't let garbage pile up
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         yield

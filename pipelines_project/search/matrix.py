@@ -16,7 +16,7 @@ from pipelines_project.search.visibility import Ids
 BLOCK_WINDOWS = 8192
 """As many as stay in the CPU's cache."""
 
-_STRIDE = 7
+_STRIDE = 7  # the cutoff of a shortlist is judged from every seventh row
 _scanners = ThreadPoolExecutor(cores(), "scan")
 
 

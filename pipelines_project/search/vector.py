@@ -49,10 +49,12 @@ class MatrixRanker:
             in_sight = self._in_sight[view] = view.visible[self._matrix.owners]
         total = int(np.count_nonzero(in_sight))
         wanted = max(int(total * SHORTLIST_SHARE), limit * SHORTLIST_PER_RESULT)
-        if self._is_exact or total <= max(SHORTLIST_FROM_WINDOWS, wanted):
-            return np.flatnonzero(in_sight)
-        self._signs = self._signs or Signs(self._matrix)
-        return self._signs.nearest(query, in_sight, wanted)
+        if not self._is_exact and total > max(SHORTLIST_FROM_WINDOWS, wanted):
+            self._signs = self._signs or Signs(self._matrix)
+            rows = self._signs.nearest(query, in_sight, wanted)
+            if np.count_nonzero(np.diff(self._matrix.owners[rows])) >= limit:  # a few long chunks may own them all
+                return rows
+        return np.flatnonzero(in_sight)
 
     def _catch_up(self, tx: Transaction, last_memory: int) -> None:
         if last_memory != self._covered:

@@ -157,6 +157,23 @@ def test_one_searcher_follows_every_change(site, shelf):
     assert found(ADMIN) == []
 
 
+def test_a_view_that_a_searcher_keeps_follows_metadata_and_memberships(site, shelf):
+    searcher, guest = Searcher(site.store, site.settings), Caller(user="guest@example.com")
+    (members := site.root / "members.csv").write_text("relation,from,to\nalias,guest@example.com,owner@example.com\n")
+    shelf.put("a", "alpha", metadata={"team": "red"}, readers=("owner@example.com",))
+    site.sync()
+
+    def found(team):
+        return len(searcher.search("alpha", guest, where={"team": team}))
+
+    assert found("red") == 0
+    site.json("identities", "import", members)
+    assert (found("red"), found("blue")) == (1, 0)
+    shelf.change("a", metadata={"team": "blue"})
+    site.sync()
+    assert (found("red"), found("blue")) == (0, 1)
+
+
 def test_where_matches_text_numbers_booleans_and_list_items(site, shelf):
     shelf.put("a", "alpha one", metadata={"n": 7, "ok": True, "tags": ["x", "y"], 'odd "key".$': "it's"})
     shelf.put("b", "alpha two three", metadata={"n": 7.5, "ok": False, "tags": "z", "nested": {"tags": "x"}})

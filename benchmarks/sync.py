@@ -65,6 +65,8 @@ def run(name: str, workload: Workload, options: argparse.Namespace, folder: Path
             corpus.warm(docs)
             os.sync()  # so that no run pays for the writes of the one before
             took = sync()
+            if step == "no change" and took.seconds < 20:  # it can be repeated, and noise is much of a short run
+                took = sorted([took, sync(), sync()])[1]
             row = {
                 "workload": name,
                 "step": step,

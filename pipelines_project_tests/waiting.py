@@ -1,7 +1,7 @@
 import time
 
 
-def eventually(condition, seconds=180):
+def eventually(condition, seconds=60):
     """The condition's first true value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):

@@ -50,7 +50,7 @@ def test_a_crash_costs_one_record():
     others = parsers()
     with closing(Extractor(1000, seconds=30, memory_bytes=2 << 30)) as extractor, ThreadPoolExecutor() as threads:
         results = threads.submit(read_all, extractor, {"a.html": PAGE, "bad.pdf": EXPLODING})
-        eventually(lambda: swollen(parsers() - others)).send_signal(signal.SIGSEGV)
+        eventually(lambda: swollen(parsers() - others), 20).send_signal(signal.SIGSEGV)
         assert "crashed" in str(results.result()["bad.pdf"])
         assert results.result()["a.html"].text == "Fine"
 
@@ -155,7 +155,7 @@ list(Extractor(1000, memory_bytes=2 << 30).stream([[(0, File("a.pdf", sys.stdin.
     with subprocess.Popen([sys.executable, "-c", source], stdin=subprocess.PIPE) as parent:
         parent.stdin.write(EXPLODING)
         parent.stdin.close()
-        parser = eventually(lambda: swollen(parsers(parent.pid)))
+        parser = eventually(lambda: swollen(parsers(parent.pid)), 20)
         parent.kill()
-    eventually(lambda: not is_alive(parser) or parser.memory_info().rss > 1 << 30)
+    eventually(lambda: not is_alive(parser) or parser.memory_info().rss > 1 << 30, 20)
     assert not is_alive(parser)

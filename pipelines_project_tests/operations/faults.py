@@ -57,7 +57,7 @@ class Trial:
     def _start(self):
         """A sync, once it has taken the lease."""
         before, process = count(self.site, "pipeline_runs"), self.site.spawn("sync")
-        eventually(lambda: count(self.site, "pipeline_runs") > before or process.poll() is not None)
+        eventually(lambda: count(self.site, "pipeline_runs") > before or process.poll() is not None, 90)
         assert count(self.site, "pipeline_runs") > before, f"The sync didn't start: {process.communicate()[1]}"
         return process
 

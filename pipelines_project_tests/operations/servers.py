@@ -49,7 +49,7 @@ def own_redis(password):
     command = [needs.program("redis-server"), "--port", str(port), "--bind", "127.0.0.1", "--save", ""]
     with subprocess.Popen([*command, "--requirepass", password], stdout=subprocess.DEVNULL) as server:
         try:
-            eventually(lambda: is_listening(port))
+            eventually(lambda: is_listening(port), 90)
             yield f"redis://:{password}@127.0.0.1:{port}/0"
         finally:
             server.kill()

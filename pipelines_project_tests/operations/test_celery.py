@@ -74,7 +74,7 @@ def test_two_workers_build_the_index_that_one_process_does_though_one_is_killed(
     shutil.copy(REPOSITORY / "deploy/dagster.yaml", site.root)
     site.configure(execution={"executor": "celery", "brokerUrl": broker, "shards": 2})
     workers, killed, turn = [start_worker(site), start_worker(site)], [], threading.Lock()
-    eventually(lambda: (site.root / "workers.log").read_text().count(" ready.") == 2)
+    eventually(lambda: (site.root / "workers.log").read_text().count(" ready.") == 2, 90)
 
     def kill_one(model, texts):
         with turn:

@@ -9,7 +9,7 @@ import httpx
 import psutil
 
 from pipelines_project.orchestration.launch import project_instance
-from pipelines_project_tests.waiting import eventually
+from pipelines_project_tests.orchestration.helpers import eventually
 
 _LAUNCH = """mutation($job: String!) { launchRun(executionParams: {selector: {
     repositoryLocationName: "pipelines", repositoryName: "__repository__", jobName: $job}}) {

@@ -1,6 +1,11 @@
+from functools import partial
+
 import dagster as dg
 
 from pipelines_project.orchestration.host import load_pipelines
+from pipelines_project_tests import waiting
+
+eventually = partial(waiting.eventually, seconds=180)  # a deployment is slow to start
 
 NOT_A_PDF = b"%PDF-1.7\nbroken"
 

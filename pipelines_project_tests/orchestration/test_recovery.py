@@ -11,8 +11,7 @@ from pipelines_project.orchestration import recovery
 from pipelines_project.orchestration.host import load_pipelines
 from pipelines_project.orchestration.launch import project_instance
 from pipelines_project.orchestration.resources import ProjectResource
-from pipelines_project_tests.orchestration.helpers import NOT_A_PDF, calls, gate
-from pipelines_project_tests.waiting import eventually
+from pipelines_project_tests.orchestration.helpers import NOT_A_PDF, calls, eventually, gate
 
 
 @contextmanager

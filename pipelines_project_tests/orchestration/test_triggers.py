@@ -16,8 +16,7 @@ from pipelines_project.orchestration.host import load_pipelines
 from pipelines_project.orchestration.triggers import ticks_for
 from pipelines_project.sources.files import FilesConnector
 from pipelines_project.sync import watching
-from pipelines_project_tests.orchestration.helpers import NOT_A_PDF
-from pipelines_project_tests.waiting import eventually
+from pipelines_project_tests.orchestration.helpers import NOT_A_PDF, eventually
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,8 @@ from playwright.sync_api import expect, sync_playwright
 from pipelines_project.config import templates
 from pipelines_project_tests import needs
 from pipelines_project_tests.orchestration.deployment import deployed
-from pipelines_project_tests.orchestration.helpers import calls, gate
+from pipelines_project_tests.orchestration.helpers import calls, eventually, gate
 from pipelines_project_tests.site import COMMAND, Site
-from pipelines_project_tests.waiting import eventually
 
 pytestmark = [pytest.mark.xdist_group("ui"), pytest.mark.timeout(600)]
 

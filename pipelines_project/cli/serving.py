@@ -1,6 +1,5 @@
 """`serve`, `worker` and `mcp`."""
 
-import gc
 import logging
 import os
 import signal
@@ -16,13 +15,14 @@ from pipelines_project.cli import common
 from pipelines_project.cli.output import print_json, say, warn
 from pipelines_project.model.access import Caller
 from pipelines_project.model.errors import ForbiddenError, MissingExtraError
+from pipelines_project.model.garbage import collect_often
 
 
 @contextmanager
 def _until_stopped() -> Iterator[None]:
     """SIGTERM unwinds as Ctrl-C does, so that the worker hands its jobs back."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    gc.set_threshold(20_000)  # unlike a command that ends, this one can't let garbage pile up
+    collect_often()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         yield
@@ -92,4 +92,5 @@ def mcp(
 
         if caller().admin:
             warn("The tools can read every document. To narrow that, give --as USER or a user's PIPELINES_TOKEN.")
+        collect_often()
         create_server(store, settings, caller).run()

@@ -12,6 +12,7 @@ import typer
 from pipelines_project.cli.common import ConfigOption, JsonOption, project
 from pipelines_project.cli.output import print_json, safe, say
 from pipelines_project.model.errors import ConfigError
+from pipelines_project.model.garbage import collect_often
 from pipelines_project.model.text import clean
 
 
@@ -130,6 +131,7 @@ def celery_worker(
     """Run the steps of syncs, when execution.executor is `celery`."""
     from pipelines_project.config import load_settings
 
+    collect_often()
     settings = load_settings(config)
     from pipelines_project.orchestration.executor import celery_support
 

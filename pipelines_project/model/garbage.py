@@ -1,4 +1,4 @@
-"""Keeping Python's cycle collector from scanning, over and over, objects that are all alive."""
+"""How often Python's cycle collector runs."""
 
 import gc
 from collections.abc import Iterator
@@ -14,3 +14,8 @@ def collecting_seldom() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*before)
+
+
+def collect_often() -> None:
+    """For a command that runs until it is stopped, and so can't let garbage pile up as the others do."""
+    gc.set_threshold(20_000)

@@ -79,7 +79,7 @@ class LocalEmbedder:
 
 def _parts(text: str, overlap: int) -> list[str]:
     """A long text's two ends stand alone, so that what it shares with a neighbour is one window, embedded once."""
-    if not SHORTEST_PART <= overlap <= len(text) / 5.5:
+    if not SHORTEST_PART <= overlap <= len(text) / 5.5:  # by default, a chunk is cut after 5.5 overlaps or more
         return [text]
     head, middle, tail = text[:overlap], text[overlap:-overlap], text[-overlap:]
     # The middle takes in whole any word that is cut in two.

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from pipelines_project.model.text import to_json
 from pipelines_project.model.vectors import Windows
 from pipelines_project.store.database import Store, Transaction
+from pipelines_project.store.postgres import array_literal
 
 INDEX_FROM_WINDOWS = 1_000_000
 """Below this an exact scan is quick enough, and the index would only miss neighbours and slow every write."""
@@ -42,7 +43,7 @@ def nearest_among(tx: Transaction, model_id: int, query: Windows, ids: Collectio
         "SELECT id FROM memories WHERE id = ANY(%s::bigint[]) ORDER BY"
         " (SELECT min(embedding <=> %s::halfvec) FROM vector_windows WHERE model_id = %s AND hash = memories.hash),"
         " id LIMIT %s",
-        (f"{{{','.join(map(str, ids))}}}", to_json(query.tolist()), model_id, limit),
+        (array_literal(ids), to_json(query.tolist()), model_id, limit),
     )
     return list(found.scalars())
 

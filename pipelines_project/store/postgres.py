@@ -54,17 +54,17 @@ class Postgres(Dialect):
     def insert(self, connection: Connection, table: Table, columns: Columns, on_conflict: str) -> None:
         names = ", ".join(f'"{name}"' for name in columns)
         statement = f"INSERT INTO {table.name} ({names}) SELECT * FROM {_unnest(connection, table, columns)}"
-        connection.exec_driver_sql(f"{statement} {on_conflict}", tuple(map(_array, columns.values())))
+        connection.exec_driver_sql(f"{statement} {on_conflict}", tuple(map(array_literal, columns.values())))
 
     def update(self, connection: Connection, table: Table, columns: Columns) -> None:
         keys = [column.name for column in table.primary_key]
         changes = ", ".join(f'"{name}" = given."{name}"' for name in columns if name not in keys)
         match = " AND ".join(f'{table.name}."{key}" = given."{key}"' for key in keys)
         statement = f"UPDATE {table.name} SET {changes} FROM {_unnest(connection, table, columns)} WHERE {match}"
-        connection.exec_driver_sql(statement, tuple(map(_array, columns.values())))
+        connection.exec_driver_sql(statement, tuple(map(array_literal, columns.values())))
 
     def among(self, column: ColumnElement[Any], values: Collection[Any]) -> ColumnElement[bool]:
-        return column == any_(cast(literal(_array(values), NullType()), ARRAY(column.type)))
+        return column == any_(cast(literal(array_literal(values), NullType()), ARRAY(column.type)))
 
     def json_matches(self, column: ColumnElement[Any], field: str, texts: list[str]) -> ColumnElement[bool]:
         value = func.jsonb_extract_path(column.cast(JSONB), field)
@@ -77,7 +77,7 @@ class Postgres(Dialect):
         connection.exec_driver_sql(
             "INSERT INTO keywords SELECT id, to_tsvector('pipelines_words', words)"
             " FROM unnest(%s::bigint[], %s::text[]) AS given (id, words)",
-            (_array([number for number, _ in memories]), _array(words)),
+            (array_literal([number for number, _ in memories]), array_literal(words)),
         )
 
     def remove_keywords(self, connection: Connection, memories: Sequence[tuple[int, str]]) -> None:
@@ -107,7 +107,7 @@ def _unnest(connection: Connection, table: Table, columns: Columns) -> str:
     return f"unnest({arrays}) AS given ({names})"
 
 
-def _array(values: Collection[Any]) -> str | list[Any]:
+def array_literal(values: Collection[Any]) -> str | list[Any]:
     """As one literal. The driver would write an expression for each item, which is slow for it and for the server."""
     first = next((value for value in values if value is not None), None)
     if isinstance(first, bytes | memoryview):

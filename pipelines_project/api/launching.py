@@ -11,7 +11,7 @@ from pipelines_project.config import Settings
 from pipelines_project.model.errors import AlreadyRunningError, ConfigError, UnavailableError
 from pipelines_project.model.text import Json
 from pipelines_project.store import Store, runs
-from pipelines_project.sync.ending import settle_abandoned
+from pipelines_project.sync.settlement import settle_abandoned
 
 START_SECONDS = 120
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from fastapi import Query, UploadFile
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from pipelines_project.documents.identities import MAX_NAME_LENGTH
+from pipelines_project.access.identities import MAX_NAME_LENGTH
 from pipelines_project.model.access import Acl, Level
 from pipelines_project.model.text import Json, clean, to_json
 from pipelines_project.search import MAX_LIMIT, MAX_QUERY_LENGTH, Mode

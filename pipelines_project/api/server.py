@@ -14,7 +14,7 @@ from pipelines_project.api.app import create_app
 from pipelines_project.api.services import Services
 from pipelines_project.config import Settings
 from pipelines_project.config.settings import STATE_FOLDER
-from pipelines_project.documents.worker import Worker
+from pipelines_project.documents.worker import DocumentWorker
 from pipelines_project.model.access import ADMIN
 from pipelines_project.model.errors import ConfigError, PipelinesError, describe
 from pipelines_project.store import Store, tokens
@@ -33,7 +33,7 @@ def serve(store: Store, settings: Settings, host: str, port: int, works: bool, s
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
     if (token_file := _first_token(store, settings)).exists():
         say(f"The admin token is in {token_file}")
-    services = Services(store, settings, Worker(store, settings) if works else None)
+    services = Services(store, settings, DocumentWorker(store, settings) if works else None)
     try:
         services.searcher.search("warm", ADMIN)  # loads the model and the index, so that no request waits for them
     except PipelinesError as error:

@@ -7,7 +7,7 @@ from pipelines_project.config import Settings
 from pipelines_project.documents.file_roots import FileRoots
 from pipelines_project.documents.library import Library
 from pipelines_project.documents.submitting import Submission, submit
-from pipelines_project.documents.worker import Worker
+from pipelines_project.documents.worker import DocumentWorker
 from pipelines_project.model.access import Caller
 from pipelines_project.model.text import Json
 from pipelines_project.model.tokens import Token
@@ -16,7 +16,7 @@ from pipelines_project.store import Store, tokens
 
 
 class Services:
-    def __init__(self, store: Store, settings: Settings, worker: Worker | None) -> None:
+    def __init__(self, store: Store, settings: Settings, worker: DocumentWorker | None) -> None:
         self.store = store
         self.settings = settings
         self.worker = worker

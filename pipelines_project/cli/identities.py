@@ -20,7 +20,7 @@ def import_(file: Path, as_json: common.JsonOption = False, config: common.Confi
     The columns are relation, from and to. The relations are alias (user, user), member (user, group),
     subgroup (group, parent group) and group_alias (group, group).
     """
-    from pipelines_project.documents.identities import read_links
+    from pipelines_project.access.identities import read_links
     from pipelines_project.store import identities
 
     links = read_links(file)

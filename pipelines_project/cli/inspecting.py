@@ -14,7 +14,7 @@ _TABLE_ROWS = 50
 
 def status(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Show what is indexed, what is outdated and how the last runs went."""
-    from pipelines_project.sync import status as report
+    from pipelines_project.monitoring import status as report
 
     with project(config) as (settings, store):
         state = report.status(store, settings)
@@ -91,7 +91,7 @@ def _tell(session: Json) -> None:
 
 def check(key: KeyArgument = None, as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Test each source's credentials and rights, and say what is missing."""
-    from pipelines_project.sync.checking import check_source
+    from pipelines_project.monitoring.source_trial import check_source
     from pipelines_project.sync.pipeline import Pipeline
 
     with project(config) as (settings, store):

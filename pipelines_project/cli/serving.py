@@ -15,7 +15,7 @@ from pipelines_project.cli import common
 from pipelines_project.cli.output import print_json, say, warn
 from pipelines_project.model.access import Caller
 from pipelines_project.model.errors import ForbiddenError, MissingExtraError
-from pipelines_project.model.garbage import collect_often
+from pipelines_project.runtime.garbage import collect_often
 
 
 @contextmanager
@@ -47,10 +47,10 @@ def worker(
     config: common.ConfigOption = None,
 ) -> None:
     """Process submitted documents. Several workers may run at once."""
-    from pipelines_project.documents.worker import Worker
+    from pipelines_project.documents.worker import DocumentWorker
 
     with common.project(config) as (settings, store):
-        running = Worker(store, settings)
+        running = DocumentWorker(store, settings)
         if once:
             running.drain()
         else:

@@ -12,8 +12,8 @@ import typer
 from pipelines_project.cli.common import ConfigOption, JsonOption, project
 from pipelines_project.cli.output import print_json, safe, say
 from pipelines_project.model.errors import ConfigError
-from pipelines_project.model.garbage import collect_often
 from pipelines_project.model.text import clean
+from pipelines_project.runtime.garbage import collect_often
 
 
 def export(

@@ -11,7 +11,7 @@ from typing import Any
 from pipelines_project.config import Settings
 from pipelines_project.documents.chunking import chunk
 from pipelines_project.documents.fetching import Fetcher
-from pipelines_project.documents.indexing import Indexer
+from pipelines_project.documents.vectorizer import Vectorizer
 from pipelines_project.model.access import Scope
 from pipelines_project.model.content import Chunk, File, Layout
 from pipelines_project.model.errors import PipelinesError, RecordError, describe
@@ -89,18 +89,18 @@ class Ingester:
         self._store = store
         self._chunking = settings.documents
         self._fetcher = Fetcher(store, settings)
-        self.indexer = Indexer(store, settings)
+        self.vectorizer = Vectorizer(store, settings)
         self._turn = threading.Lock()  # each embedding call fills the cores, so long documents take turns
 
     def ingest(self, batch: Batch, quick: bool) -> None:
         """Settles every job. Raises what kept it from working, unless a document was the cause."""
         try:
-            indexer = self.indexer.following_index()
+            vectorizer = self.vectorizer.following_index()
             for item in [item for item in batch.items.values() if item.text_id is None]:
                 self._extract(batch, item)
             batch.advance("embedding", self._chunk(batch))
-            batch.advance("indexing", self._embed(batch, indexer, nullcontext() if quick else self._turn))
-            self._publish(batch, indexer)
+            batch.advance("indexing", self._embed(batch, vectorizer, nullcontext() if quick else self._turn))
+            self._publish(batch, vectorizer)
         except TransientError as error:
             batch.retry(describe(error))
         except RecordError as error:
@@ -137,8 +137,8 @@ class Ingester:
             item.chunks = chunk(contents.get(item.text_id or 0, item.text), self._chunking, item.layout.page_starts)
         return {number: "The document is empty: it has no text" for number, i in batch.items.items() if not i.chunks}
 
-    def _embed(self, batch: Batch, indexer: Indexer, turn: AbstractContextManager[Any]) -> dict[int, str]:
-        chunks = [piece for item in batch.items.values() for piece in item.chunks] if indexer.has_model else []
+    def _embed(self, batch: Batch, vectorizer: Vectorizer, turn: AbstractContextManager[Any]) -> dict[int, str]:
+        chunks = [piece for item in batch.items.values() for piece in item.chunks] if vectorizer.has_model else []
         refused: dict[str, str] = {}
         for start in range(0, len(chunks), CHUNKS_PER_TURN):
             if start:
@@ -146,17 +146,17 @@ class Ingester:
                     batch.refresh(tx)
             if batch.items:
                 with turn:
-                    refused |= indexer.embed(chunks[start : start + CHUNKS_PER_TURN])
+                    refused |= vectorizer.embed(chunks[start : start + CHUNKS_PER_TURN])
         return {key: refused[c.hash] for key, item in batch.items.items() for c in item.chunks if c.hash in refused}
 
-    def _publish(self, batch: Batch, indexer: Indexer) -> None:
+    def _publish(self, batch: Batch, vectorizer: Vectorizer) -> None:
         with batch.commit() as tx:
             by_scope: dict[Scope, list[_Item]] = {}
             for item in batch.items.values():
                 item.text_id = item.text_id or texts.save(tx, [item.text])[0]
                 by_scope.setdefault(Scope(item.job.agent_id, item.job.project), []).append(item)
             for scope, items in by_scope.items():
-                indexer.adopt_model(tx)
+                vectorizer.adopt_model(tx)
                 documents.publish(
                     tx,
                     scope,

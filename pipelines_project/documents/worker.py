@@ -17,7 +17,7 @@ from uuid import uuid4
 from pipelines_project.config import Settings
 from pipelines_project.documents.ingesting import Batch, Ingester
 from pipelines_project.model.errors import PipelinesError, describe
-from pipelines_project.model.processes import is_dead, this_process
+from pipelines_project.runtime.processes import is_dead, this_process
 from pipelines_project.store import Store, Transaction, jobs
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ LANES = (True, False, False, False, False)
 """For each thread, whether it takes the quick jobs."""
 
 
-class Worker:
+class DocumentWorker:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._interval = settings.documents.worker_interval_ms / 1000

@@ -14,8 +14,8 @@ from tokenizers import Tokenizer
 from pipelines_project.embedding.contract import even_windows
 from pipelines_project.embedding.model_files import find_model
 from pipelines_project.model.errors import ConfigError, RecordError, describe
-from pipelines_project.model.machine import cores
 from pipelines_project.model.vectors import Windows, quantize
+from pipelines_project.runtime.machine import cores
 
 WINDOW_TOKENS = 128
 SHORTEST_PART = 100

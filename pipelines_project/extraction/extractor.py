@@ -10,8 +10,8 @@ from typing import Generic, NamedTuple, TypeVar
 from pipelines_project.extraction.formats import identify
 from pipelines_project.extraction.kinds import MAX_FILE_BYTES
 from pipelines_project.extraction.limits import Options
+from pipelines_project.extraction.parser_process import Outcome, attempt
 from pipelines_project.extraction.pool import Pool
-from pipelines_project.extraction.worker import Outcome, attempt
 from pipelines_project.model.content import Extracted, File
 from pipelines_project.model.errors import RecordError
 from pipelines_project.model.text import clean

@@ -17,12 +17,12 @@ from pathlib import Path
 import msgspec
 
 from pipelines_project.extraction.limits import Options
-from pipelines_project.extraction.worker import INTEGER_BYTES, OUT_OF_MEMORY, Outcome, receive, send
+from pipelines_project.extraction.parser_process import INTEGER_BYTES, OUT_OF_MEMORY, Outcome, receive, send
 from pipelines_project.model.content import File
 from pipelines_project.model.errors import PipelinesError
-from pipelines_project.model.machine import cores
+from pipelines_project.runtime.machine import cores
 
-_PROGRAM = "import sys; from pipelines_project.extraction.worker import serve; serve(*map(int, sys.argv[1:]))"
+_PROGRAM = "import sys; from pipelines_project.extraction.parser_process import serve; serve(*map(int, sys.argv[1:]))"
 _decode = msgspec.msgpack.Decoder(list[Outcome] | str).decode
 
 

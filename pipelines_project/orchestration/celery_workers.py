@@ -25,7 +25,7 @@ from pipelines_project.model.runs import RunHandle, RunStatus
 from pipelines_project.orchestration.names import dagster_run_id
 from pipelines_project.store import Store, Transaction, runs
 from pipelines_project.sync import lease
-from pipelines_project.sync.ending import end_run
+from pipelines_project.sync.settlement import end_run
 
 ASK_EVERY_SECONDS = 5.0
 ANSWER_SECONDS = 2.0

@@ -8,23 +8,23 @@ from collections.abc import Iterable, Iterator
 import dagster as dg
 
 from pipelines_project.model.text import Json
+from pipelines_project.monitoring import asset_checks
 from pipelines_project.orchestration.names import asset_key, dagster_name
 from pipelines_project.orchestration.resources import ProjectResource
 from pipelines_project.store import runs
-from pipelines_project.sync import health
 from pipelines_project.sync.pipeline import Pipeline
 
-_AFTER_EVERY_SYNC: dict[health.Check, str] = {
-    health.records_accounted_for: "source_records",
-    health.no_large_deletion: "documents",
-    health.permissions_fresh: "documents",
-    health.few_dead_letters: "dead_letters",
+_AFTER_EVERY_SYNC: dict[asset_checks.Check, str] = {
+    asset_checks.records_accounted_for: "source_records",
+    asset_checks.no_large_deletion: "documents",
+    asset_checks.permissions_fresh: "documents",
+    asset_checks.few_dead_letters: "dead_letters",
 }
-_ALL = _AFTER_EVERY_SYNC | {health.index_integrity: "documents"}
+_ALL = _AFTER_EVERY_SYNC | {asset_checks.index_integrity: "documents"}
 
 
 def evaluate(
-    pipeline: Pipeline, run: Json, checks: Iterable[health.Check] = _AFTER_EVERY_SYNC
+    pipeline: Pipeline, run: Json, checks: Iterable[asset_checks.Check] = _AFTER_EVERY_SYNC
 ) -> list[dg.AssetCheckEvaluation]:
     with pipeline.store.read() as tx:
         findings = {check: check(tx, pipeline, run) for check in checks}

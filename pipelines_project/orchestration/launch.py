@@ -18,7 +18,7 @@ from pipelines_project.orchestration.names import PROCESS_TAG
 from pipelines_project.orchestration.options import RETRY_OPTIONS, SYNC_OPTIONS
 from pipelines_project.store import Store, runs
 from pipelines_project.sync import lease
-from pipelines_project.sync.ending import end_run
+from pipelines_project.sync.settlement import end_run
 
 __all__ = ["launch", "project_instance"]
 

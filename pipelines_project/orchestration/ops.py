@@ -15,7 +15,12 @@ from pipelines_project.orchestration.handles import HANDLES
 from pipelines_project.orchestration.options import FetchConfig
 from pipelines_project.orchestration.resources import ProjectResource, SourceResource
 from pipelines_project.orchestration.stages import is_direct, is_selected, new_run_id, safe_failures, stage, timed
-from pipelines_project.sync import comparing, finishing, judging, listing, publishing, transforming
+from pipelines_project.sync.compare_watermarks import compare
+from pipelines_project.sync.fetch_records import list_source
+from pipelines_project.sync.materialize_documents import publish, shards_to_publish
+from pipelines_project.sync.route_dead_letters import finish
+from pipelines_project.sync.run_judge_sessions import judge
+from pipelines_project.sync.run_transform_sessions import transform
 
 _HANDLE = dg.Out(RunHandle, io_manager_key=HANDLES)
 _SHARDS = dg.DynamicOut(RunHandle, io_manager_key=HANDLES)
@@ -39,10 +44,10 @@ def fetch_records(
     handle = RunHandle(key, new_run_id(context, key), config.options(is_always_full))
     with stage(context, pipelines_project, handle, begins=True) as run:
         with timed(run, "listing"), pipelines_source.connect(run.pipeline) as connector:
-            listing.list_source(run, connector)
+            list_source(run, connector)
         if handle.options.dry_run:  # it ends here, with no output, so that nothing is materialized
-            comparing.compare(run)
-            finishing.finish(run)
+            compare(run)
+            finish(run)
         summary = run.summary()
     if not handle.options.dry_run:
         yield dg.Output(handle, metadata=reports.figures("source_records", summary) | reports.unlisted_parts(summary))
@@ -58,7 +63,7 @@ def compare_watermarks(
 ) -> Iterator[dg.DynamicOutput[RunHandle]]:
     """Skip what hasn't changed, commit revocations and deletions, and queue the rest."""
     with stage(context, pipelines_project, handle) as run, timed(run, "compare"):
-        shards = comparing.compare(run)
+        shards = compare(run)
     yield from _fan_out(handle, shards)
 
 
@@ -75,7 +80,7 @@ def run_transform_sessions(
         timed(run, "transform"),
         pipelines_source.connect(run.pipeline) as connector,
     ):
-        transforming.transform(run, connector)
+        transform(run, connector)
     return shard
 
 
@@ -85,7 +90,7 @@ def run_judge_sessions(
 ) -> RunHandle:
     """Verify each worker's output, if the pipeline has a judge or a condition."""
     with stage(context, pipelines_project, shard) as run, timed(run, "judge"):
-        judging.judge(run)
+        judge(run)
     return shard
 
 
@@ -107,7 +112,7 @@ def shard_documents(name: str, pool: str) -> dg.OpDefinition:
     ) -> Iterator[dg.DynamicOutput[RunHandle]]:
         """Fan out again, over the shards that have something to publish."""
         with stage(context, pipelines_project, handle) as run:
-            shards = publishing.shards_to_publish(run)
+            shards = shards_to_publish(run)
         yield from _fan_out(handle, shards)
 
     return shard
@@ -119,7 +124,7 @@ def materialize_documents(
 ) -> RunHandle:
     """Chunk, embed and publish the records that passed."""
     with stage(context, pipelines_project, shard) as run, timed(run, "publish"):
-        publishing.publish(run)
+        publish(run)
     return shard
 
 
@@ -130,7 +135,7 @@ def collect_documents(
     """Wait for the shards, and report the documents."""
     with stage(context, pipelines_project, handle) as run:
         if not is_selected(context, handle.pipeline_key, "dead_letters"):  # as when an asset asks for its upstream
-            finishing.finish(run)
+            finish(run)
         summary = run.summary()
     if summary["error"]:
         raise dg.Failure(summary["error"], allow_retries=False)
@@ -143,7 +148,7 @@ def route_dead_letters(
 ) -> Iterator[Any]:
     """Give each failed record its dead letter, end the run, and report the checks."""
     with stage(context, pipelines_project, handle) as run:
-        finishing.finish(run)
+        finish(run)
         summary = run.summary()
         metadata = reports.figures("dead_letters", summary) | reports.latest_dead_letters(run.pipeline)
         evaluations = checks.evaluate(run.pipeline, summary)

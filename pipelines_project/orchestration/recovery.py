@@ -19,7 +19,7 @@ from pipelines_project.orchestration.resources import ProjectResource
 from pipelines_project.orchestration.stages import safe_failures
 from pipelines_project.store import runs
 from pipelines_project.sync import lease
-from pipelines_project.sync.ending import STOPPED, end_run, settle_abandoned
+from pipelines_project.sync.settlement import STOPPED, end_run, settle_abandoned
 
 SILENCE_SECONDS = 300
 """How long a run that holds no lease may go without an event."""

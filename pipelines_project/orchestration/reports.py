@@ -9,8 +9,8 @@ from pipelines_project.config.agents import EXTRACT
 from pipelines_project.model.errors import describe
 from pipelines_project.model.text import Json
 from pipelines_project.store import dead_letters
-from pipelines_project.sync.judging import REJECTED
 from pipelines_project.sync.pipeline import Pipeline
+from pipelines_project.sync.run_judge_sessions import REJECTED
 
 TABLE_ROWS = 20
 

@@ -10,12 +10,12 @@ from uuid import uuid4
 import dagster as dg
 
 from pipelines_project.model.errors import PipelinesError, describe
-from pipelines_project.model.garbage import collecting_seldom
 from pipelines_project.model.runs import RunHandle
 from pipelines_project.model.text import Json
 from pipelines_project.orchestration import reports
 from pipelines_project.orchestration.names import dagster_name, dagster_run_id, node_name, store_run_id
 from pipelines_project.orchestration.resources import ProjectResource
+from pipelines_project.runtime.garbage import collecting_seldom
 from pipelines_project.sync import lease
 from pipelines_project.sync.run import Run
 

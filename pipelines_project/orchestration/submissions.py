@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import dagster as dg
 
 from pipelines_project.config import Settings
-from pipelines_project.documents.worker import Worker
+from pipelines_project.documents.worker import DocumentWorker
 from pipelines_project.orchestration.resources import ProjectResource
 from pipelines_project.orchestration.stages import safe_failures
 from pipelines_project.store import jobs
@@ -22,7 +22,7 @@ _PATIENCE = timedelta(minutes=10)
 def pipelines_submitted_documents(pipelines_project: ProjectResource) -> dg.MaterializeResult[None]:
     """The texts, URLs and files submitted to the API, chunked and embedded."""
     with safe_failures():
-        outcomes = Worker(pipelines_project.store, pipelines_project.settings).drain()
+        outcomes = DocumentWorker(pipelines_project.store, pipelines_project.settings).drain()
     return dg.MaterializeResult(metadata={f"documents_{name}": count for name, count in outcomes.items()})
 
 

@@ -9,8 +9,8 @@ import numkong
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines_project.model.machine import cores
 from pipelines_project.model.vectors import Windows
+from pipelines_project.runtime.machine import cores
 from pipelines_project.search.visibility import Ids
 
 BLOCK_WINDOWS = 8192

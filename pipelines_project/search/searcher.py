@@ -13,9 +13,9 @@ from pipelines_project.config import Settings
 from pipelines_project.embedding import embedder_for, following_index
 from pipelines_project.model.access import Caller
 from pipelines_project.model.errors import ConfigError, PipelinesError
-from pipelines_project.model.machine import cores
 from pipelines_project.model.text import Json, clean, from_json
 from pipelines_project.model.vectors import Windows
+from pipelines_project.runtime.machine import cores
 from pipelines_project.search.keyword import KeywordRanker, common_stems, significant_words
 from pipelines_project.search.vector import MatrixRanker, PostgresRanker, best
 from pipelines_project.search.visibility import Links, View

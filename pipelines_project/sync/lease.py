@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from pipelines_project.model.processes import is_dead, this_process
+from pipelines_project.runtime.processes import is_dead, this_process
 
 __all__ = ["LEASE_SECONDS", "is_abandoned", "is_dead", "this_process"]
 

@@ -9,8 +9,8 @@ from pipelines_project.model.runs import RunHandle
 from pipelines_project.model.text import Json
 from pipelines_project.store import Transaction, runs, vectors
 from pipelines_project.sync import lease
-from pipelines_project.sync.ending import end_run, settle_abandoned
 from pipelines_project.sync.pipeline import Pipeline
+from pipelines_project.sync.settlement import end_run, settle_abandoned
 
 
 class Run:

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pipelines_project.config import Settings
-from pipelines_project.documents.indexing import Indexer
+from pipelines_project.documents.vectorizer import Vectorizer
 from pipelines_project.model.errors import ConfigError, UnavailableError
 from pipelines_project.store import Store, copying
 
@@ -46,7 +46,7 @@ def restore(store: Store, settings: Settings, path: Path) -> dict[str, int]:
         raise ConfigError(f"{path} is the store itself. Set store.url to the new store first.")
     with closing(Store.in_file(path)) as source:
         copied = copying.copy(source, store)
-    Indexer(store, settings).tune()
+    Vectorizer(store, settings).tune()
     return copied
 
 

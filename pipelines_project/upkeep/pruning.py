@@ -1,7 +1,7 @@
 """`prune`: drop old history, and deleted content. Search results don't change."""
 
 from pipelines_project.store import Store, pruning, runs
-from pipelines_project.sync.ending import settle_abandoned
+from pipelines_project.sync.settlement import settle_abandoned
 
 
 def prune(store: Store, before: float) -> dict[str, int]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from pipelines_project.model.errors import AlreadyRunningError, NotFoundError
 from pipelines_project.store import Store, Transaction, pruning, purging
-from pipelines_project.sync.ending import settle_abandoned
+from pipelines_project.sync.settlement import settle_abandoned
 from pipelines_project.upkeep.pruning import remove_unused
 
 _KINDS = ("records", "documents", "sessions", "dead_letters", "runs", "chunks", "vectors", "outputs", "texts", "acls")

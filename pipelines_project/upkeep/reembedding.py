@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from pipelines_project.config import Settings
-from pipelines_project.documents.indexing import Indexer
+from pipelines_project.documents.vectorizer import Vectorizer
 from pipelines_project.model.errors import PipelinesError
 from pipelines_project.model.text import Json
 from pipelines_project.store import Store, Transaction, vectors
@@ -14,12 +14,12 @@ BATCH_CHUNKS = 512
 def reembed(store: Store, settings: Settings, report: Callable[[int, int], None]) -> Json:
     """`report` is told how many chunks are done, of how many. Whatever was embedded survives an interruption."""
     settings.require("embedding")
-    indexer, name, done = Indexer(store, settings), settings.embedding.identity, 0
+    vectorizer, name, done = Vectorizer(store, settings), settings.embedding.identity, 0
     with store.write() as tx:
         previous = vectors.active_model(tx)
         model_id = vectors.register_model(tx, name, settings.embedding.public_json)
     with store.read() as tx:
-        due = vectors.count_lacking(tx, model_id) if indexer.has_model else 0
+        due = vectors.count_lacking(tx, model_id) if vectorizer.has_model else 0
 
     def count(_: Transaction, embedded: int) -> None:
         nonlocal done
@@ -27,17 +27,17 @@ def reembed(store: Store, settings: Settings, report: Callable[[int, int], None]
         report(done, max(done, due))
 
     while True:  # writers under the old model may add chunks until the moment of the switch
-        if indexer.has_model:
-            _embed_what_lacks(store, indexer, model_id, count)
-            indexer.tune(model_id)
+        if vectorizer.has_model:
+            _embed_what_lacks(store, vectorizer, model_id, count)
+            vectorizer.tune(model_id)
         with store.write() as tx:
-            if not (indexer.has_model and vectors.lacking(tx, model_id, 0, 1)):
+            if not (vectorizer.has_model and vectors.lacking(tx, model_id, 0, 1)):
                 vectors.activate(tx, model_id)
                 return {"embedding_model": name, "previous_model": previous and previous.name, "chunks_embedded": done}
 
 
 def _embed_what_lacks(
-    store: Store, indexer: Indexer, model_id: int, on_saved: Callable[[Transaction, int], None]
+    store: Store, vectorizer: Vectorizer, model_id: int, on_saved: Callable[[Transaction, int], None]
 ) -> None:
     after = 0
     refused: dict[int, str] = {}
@@ -46,7 +46,7 @@ def _embed_what_lacks(
             page = vectors.lacking(tx, model_id, after, BATCH_CHUNKS)
         if not page:
             break
-        errors = indexer.embed_for(model_id, {memory.hash: memory.content for memory in page}, on_saved)
+        errors = vectorizer.embed_for(model_id, {memory.hash: memory.content for memory in page}, on_saved)
         refused |= {memory.id: errors[memory.hash] for memory in page if memory.hash in errors}
         after = page[-1].id
     with store.read() as tx:

@@ -12,7 +12,7 @@ import pytest
 from pipelines_project.documents import ingesting, worker
 from pipelines_project.documents.library import Library
 from pipelines_project.documents.submitting import Submission, submit
-from pipelines_project.documents.worker import Worker
+from pipelines_project.documents.worker import DocumentWorker
 from pipelines_project.model.access import ADMIN
 from pipelines_project.model.errors import UnavailableError
 from pipelines_project.orchestration.build import build_definitions
@@ -34,7 +34,7 @@ def state(site, receipt):
 
 
 def drain(site):
-    return Worker(site.store, site.settings).drain()
+    return DocumentWorker(site.store, site.settings).drain()
 
 
 def allow(site, web):
@@ -143,7 +143,7 @@ def test_a_worker_renews_its_lease_and_hands_the_job_back_when_stopped(site, pro
     monkeypatch.setattr(worker, "LEASE_SECONDS", 1)
     site.configure(embedding=provider.settings("one"))
     (receipt,) = queue(site, "HOLD text")
-    with Worker(site.store, site.settings).running():
+    with DocumentWorker(site.store, site.settings).running():
         eventually(lambda: provider.holding("HOLD"))
         expiry = site.sql("SELECT available_at FROM memory_jobs")
         eventually(lambda: site.sql("SELECT available_at FROM memory_jobs") > expiry)
@@ -190,7 +190,7 @@ def test_several_workers_share_the_queue(site, monkeypatch):
 def drain_apart(site):
     """With connections of its own, as another process would have."""
     with closing(Store.open(site.settings)) as store:
-        return Worker(store, site.settings).drain()
+        return DocumentWorker(store, site.settings).drain()
 
 
 def test_dagster_senses_submissions_and_materializes_them(site):

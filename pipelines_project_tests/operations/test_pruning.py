@@ -5,7 +5,7 @@ import pytest
 
 from pipelines_project.documents.ingesting import Batch
 from pipelines_project.documents.submitting import Submission, submit
-from pipelines_project.documents.worker import Worker
+from pipelines_project.documents.worker import DocumentWorker
 from pipelines_project.model.access import ADMIN
 from pipelines_project.orchestration.build import build_definitions
 from pipelines_project.orchestration.instance import project_instance
@@ -103,7 +103,7 @@ def test_pruning_before_every_commit_of_the_worker_takes_nothing_that_it_needs(s
     commit = Batch.commit
     monkeypatch.setattr(Batch, "commit", lambda batch: (prune_all(site), commit(batch))[1])
 
-    assert Worker(site.store, site.settings).drain()["done"] == 1
+    assert DocumentWorker(site.store, site.settings).drain()["done"] == 1
 
     assert prune_all(site)["jobs"] == 1
     assert site.json("documents", "show", receipt["id"])["raw_content"] == "quokka"

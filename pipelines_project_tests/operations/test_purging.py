@@ -1,7 +1,7 @@
 import pytest
 
 from pipelines_project.documents.submitting import Submission, submit
-from pipelines_project.documents.worker import Worker
+from pipelines_project.documents.worker import DocumentWorker
 from pipelines_project.model.access import ADMIN
 from pipelines_project.search import Searcher
 from pipelines_project.store import purging, tables
@@ -73,7 +73,7 @@ def test_submitted_documents_whether_done_or_queued(site):
         Submission(caller=ADMIN, source_type="file", upload=b"wombat", title="a.txt"),
     ]
     receipts = submit(site.store, site.settings, given[:1])
-    Worker(site.store, site.settings).drain()
+    DocumentWorker(site.store, site.settings).drain()
 
     for receipt in receipts + submit(site.store, site.settings, given[1:]):
         site.json("purge", "--document", receipt["id"])
@@ -85,7 +85,7 @@ def test_no_chunk_is_published_whose_vectors_a_purge_took(site, embeddings):
     site.configure(embedding=embeddings.settings("one"))
     site.chunking(chunkSize=200, chunkOverlap=0)
     (receipt,) = submit(site.store, site.settings, [Submission(caller=ADMIN, source_type="text", text="quokka")])
-    Worker(site.store, site.settings).drain()
+    DocumentWorker(site.store, site.settings).drain()
     site.write("a.txt", "quokka")
     site.write("b.txt", "wombat")
     embeddings.on_request = lambda model, texts: site.cli("purge", "--document", receipt["id"]).code

@@ -1,7 +1,7 @@
 import pytest
 
 from pipelines_project.documents.submitting import Submission, submit
-from pipelines_project.documents.worker import Worker
+from pipelines_project.documents.worker import DocumentWorker
 from pipelines_project.model.access import ADMIN
 from pipelines_project.search import Searcher
 from pipelines_project_tests.embeddings import Embeddings
@@ -40,7 +40,7 @@ def test_a_model_of_the_same_size_is_refused_until_reembed(indexed, embeddings):
 
 def test_it_resumes_and_search_is_served_meanwhile(indexed, embeddings, monkeypatch):
     site = indexed
-    monkeypatch.setattr("pipelines_project.documents.indexing.CHUNKS_PER_SAVE", 1)
+    monkeypatch.setattr("pipelines_project.documents.vectorizer.CHUNKS_PER_SAVE", 1)
     site.configure(embedding=embeddings.settings("new"))
     embeddings.on_request = lambda model, texts: 401 if model == "new" and embeddings.texts("new") else None
 
@@ -53,7 +53,7 @@ def test_it_resumes_and_search_is_served_meanwhile(indexed, embeddings, monkeypa
 
 
 def test_a_running_worker_follows_the_switch(indexed, embeddings):
-    site, worker = indexed, Worker(indexed.store, indexed.settings)
+    site, worker = indexed, DocumentWorker(indexed.store, indexed.settings)
     site.configure(embedding=embeddings.settings("new"))
     site.json("reembed")
 

@@ -9,9 +9,9 @@ import pytest
 
 from pipelines_project.model.errors import PipelinesError
 from pipelines_project.model.runs import RunOptions
+from pipelines_project.orchestration import ops
 from pipelines_project.orchestration.host import load_pipelines
 from pipelines_project.orchestration.launch import launch
-from pipelines_project.sync import judging
 from pipelines_project_tests.orchestration.helpers import NOT_A_PDF, all_that_is_shown, checks, materialized, run_job
 
 
@@ -108,7 +108,7 @@ def test_an_unexpected_error_shows_no_secret_and_no_text(docs, instance, monkeyp
     def crash(run):
         raise KeyError(f"{secret} {text}")
 
-    monkeypatch.setattr(judging, "judge", crash)
+    monkeypatch.setattr(ops, "judge", crash)
     with pytest.raises(PipelinesError, match=r"KeyError: '\*\*\* Otters"):
         launch(docs.settings, instance, "docs", RunOptions(), "7b5e1c1e-0000-4000-8000-000000000001")
     shown = all_that_is_shown(instance)

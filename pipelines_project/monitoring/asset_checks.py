@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from pipelines_project.model.text import Json
-from pipelines_project.store import Transaction, dead_letters, health, records
+from pipelines_project.store import Transaction, dead_letters, integrity, records
 from pipelines_project.sync.pipeline import Pipeline
 
 MAX_DEAD_LETTER_SHARE = 0.05
@@ -58,7 +58,7 @@ def no_large_deletion(tx: Transaction, pipeline: Pipeline, run: Json) -> Finding
 def permissions_fresh(tx: Transaction, pipeline: Pipeline, run: Json) -> Finding:
     """All permissions were read within `access.maxAclAge`; without it, within a day or two permission sweeps."""
     limit = pipeline.settings.access.max_acl_age or max(timedelta(days=1), 2 * pipeline.config.source.permission_sweep)
-    if (checked_at := health.permissions_checked_at(tx, pipeline.key)) is None:
+    if (checked_at := integrity.permissions_checked_at(tx, pipeline.key)) is None:
         return Finding(False, "No run has read every record's permissions yet.", {})
     age = timedelta(seconds=max(0, round(time.time() - checked_at)))
     summary = f"The oldest permissions were read {age} ago. The limit is {limit}."
@@ -67,6 +67,6 @@ def permissions_fresh(tx: Transaction, pipeline: Pipeline, run: Json) -> Finding
 
 def index_integrity(tx: Transaction, pipeline: Pipeline, run: Json) -> Finding:
     """Every document has its record and all its chunks, and every chunk its text and vector."""
-    faults = health.faults(tx, pipeline.key)
+    faults = integrity.faults(tx, pipeline.key)
     found = [f"{name.replace('_', ' ').capitalize()}: {count:,}." for name, count in faults.items() if count]
     return Finding(not found, " ".join(found) or "The index is sound.", faults)

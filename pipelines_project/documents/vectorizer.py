@@ -11,18 +11,18 @@ from pipelines_project.store import Store, Transaction, vectors
 CHUNKS_PER_SAVE = 128
 
 
-class Indexer:
+class Vectorizer:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._settings = settings
         self.has_model = settings.embedding.provider != "none"
 
-    def following_index(self) -> "Indexer":
-        """For a process that outlives a `reembed`: an indexer with the model that the index has now."""
+    def following_index(self) -> "Vectorizer":
+        """For a process that outlives a `reembed`: an vectorizer with the model that the index has now."""
         with self._store.read() as tx:
             model = vectors.model_in_use(tx)
         settings = following_index(self._settings, model.name, model.settings) if model else self._settings
-        return Indexer(self._store, settings) if model and settings.embedding.identity == model.name else self
+        return Vectorizer(self._store, settings) if model and settings.embedding.identity == model.name else self
 
     def adopt_model(self, tx: Transaction) -> int:
         """Call this in every transaction that publishes, so that vectors of two models never mix."""

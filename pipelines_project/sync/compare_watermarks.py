@@ -9,9 +9,9 @@ from pipelines_project.model.text import from_json
 from pipelines_project.store import Transaction, batches, dead_letters, documents, records, runs
 from pipelines_project.sync import permissions
 from pipelines_project.sync.downloads import listed_size
-from pipelines_project.sync.ending import failures_so_far
-from pipelines_project.sync.listing import BATCH_SIZE, LISTED
+from pipelines_project.sync.fetch_records import BATCH_SIZE, LISTED
 from pipelines_project.sync.run import Run
+from pipelines_project.sync.settlement import failures_so_far
 
 PARK_AFTER = 3
 MAX_SCANNED = 1_000_000

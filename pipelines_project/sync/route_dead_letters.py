@@ -1,8 +1,8 @@
 """Stage 6: route the failures to the dead letters and end the run. The source's cursor is saved last."""
 
 from pipelines_project.store import runs
-from pipelines_project.sync.ending import end_run
 from pipelines_project.sync.run import Run
+from pipelines_project.sync.settlement import end_run
 
 
 def finish(run: Run) -> None:

@@ -19,7 +19,7 @@ from pipelines_project.store import Transaction, access, batches, outputs, recor
 from pipelines_project.sync import permissions
 from pipelines_project.sync.asking import Asker, Question, optional_json
 from pipelines_project.sync.batching import growth
-from pipelines_project.sync.comparing import work_queue
+from pipelines_project.sync.compare_watermarks import work_queue
 from pipelines_project.sync.downloads import Download, download_all
 from pipelines_project.sync.entries import Entries, as_listed
 from pipelines_project.sync.run import Run

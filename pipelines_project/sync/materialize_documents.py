@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from pipelines_project.documents.chunking import chunk
-from pipelines_project.documents.indexing import Indexer
+from pipelines_project.documents.vectorizer import Vectorizer
 from pipelines_project.model.content import Chunk, Layout
 from pipelines_project.store import Transaction, dead_letters, documents, records, sessions
 from pipelines_project.store.sessions import Transformed
@@ -36,8 +36,8 @@ def shards_to_publish(run: Run) -> list[int]:
 
 def publish(run: Run) -> None:
     pipeline = run.pipeline
-    indexer = Indexer(run.store, pipeline.settings)
-    size = BATCH_CHARACTERS_TO_EMBED if indexer.has_model else BATCH_CHARACTERS
+    vectorizer = Vectorizer(run.store, pipeline.settings)
+    size = BATCH_CHARACTERS_TO_EMBED if vectorizer.has_model else BATCH_CHARACTERS
 
     def count_embedded(tx: Transaction, embedded: int) -> None:
         run.hold(tx)
@@ -48,16 +48,16 @@ def publish(run: Run) -> None:
     with ThreadPoolExecutor(1) as helper:
         upcoming = helper.submit(next, prepared, None)
         while ready := upcoming.result():
-            refused = indexer.embed((piece for each in ready for piece in each.chunks), count_embedded)
+            refused = vectorizer.embed((piece for each in ready for piece in each.chunks), count_embedded)
             errors = (
                 {e.session.id: refused[c.hash] for e in ready for c in e.chunks if c.hash in refused} if refused else {}
             )
             with run.commit() as tx:
-                indexer.adopt_model(tx)
+                vectorizer.adopt_model(tx)
                 sessions.fail(tx, errors)
                 _commit(tx, run, [each for each in ready if each.session.id not in errors])
                 upcoming = helper.submit(next, prepared, None)  # while the commit waits for the disk
-    indexer.tune()
+    vectorizer.tune()
 
 
 def _prepare(run: Run, session: Transformed, texts: Mapping[int, str]) -> _Ready:

@@ -1,0 +1,1 @@
+"""Who a caller is, and why they may read what they may."""

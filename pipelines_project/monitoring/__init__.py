@@ -1,0 +1,1 @@
+"""Looking without changing anything: status, the asset checks, and trying a source."""

@@ -1,24 +1,18 @@
 """Connectors: one module or package per source type."""
 
 import pkgutil
+from importlib.util import find_spec
 from typing import Any
 
 from pipelines_project.config.sources.base import SourceSettings
+from pipelines_project.model.errors import MissingExtraError
 from pipelines_project.sources.contract import Connector, Context, End, Fetched, Gap, Page, Record
 
 __all__ = ["Connector", "Context", "End", "Fetched", "Gap", "Page", "Record", "connect"]
 
-# By name, so that a run imports only the SDK that it needs.
-_CONNECTORS = {
-    "files": "files:FilesConnector",
-    "google_drive": "google_drive:GoogleDriveConnector",
-    "sharepoint": "sharepoint:SharePointConnector",
-    "python": "python:PythonConnector",
-    "s3": "s3:S3Connector",
-    "web": "web:WebConnector",
-}
-
 
 def connect(settings: SourceSettings, context: Context) -> Connector[Any]:
-    connector: Connector[Any] = pkgutil.resolve_name(f"{__name__}.{_CONNECTORS[settings.type]}")(settings, context)
+    if settings.extra and find_spec(settings.extra[1]) is None:
+        raise MissingExtraError(f"The {settings.type} source", settings.extra[0])
+    connector: Connector[Any] = pkgutil.resolve_name(settings.connector)(settings, context)
     return connector

@@ -14,7 +14,7 @@ from pipelines_project.model.errors import ConfigError
 from pipelines_project.model.text import from_json, to_json
 from pipelines_project.orchestration.host import load_pipelines
 from pipelines_project.orchestration.triggers import ticks_for
-from pipelines_project.sources.files import FilesConnector
+from pipelines_project.sources.files.connector import FilesConnector
 from pipelines_project.sync import watching
 from pipelines_project_tests.orchestration.helpers import NOT_A_PDF, eventually
 

@@ -3,7 +3,7 @@
 import os
 
 from pipelines_project.extraction.kinds import MAX_FILE_BYTES
-from pipelines_project.sources.files import FilesConnector
+from pipelines_project.sources.files.connector import FilesConnector
 from pipelines_project_tests.shelf import Shelf
 from pipelines_project_tests.sync.helpers import outcome
 

@@ -1,15 +1,15 @@
-"""The `source` section: one module per type."""
+"""The `source` section. This is the one registry of source types; each type's settings live with its connector."""
 
 from typing import Annotated
 
 from pydantic import Field
 
-from pipelines_project.config.sources.files import FilesSettings
-from pipelines_project.config.sources.google_drive import GoogleDriveSettings
 from pipelines_project.config.sources.python import PythonSettings
-from pipelines_project.config.sources.s3 import S3Settings
-from pipelines_project.config.sources.sharepoint import SharePointSettings
-from pipelines_project.config.sources.web import WebSettings
+from pipelines_project.sources.files.settings import FilesSettings
+from pipelines_project.sources.google_drive.settings import GoogleDriveSettings
+from pipelines_project.sources.s3.settings import S3Settings
+from pipelines_project.sources.sharepoint.settings import SharePointSettings
+from pipelines_project.sources.web.settings import WebSettings
 
 AnySource = Annotated[
     FilesSettings | GoogleDriveSettings | SharePointSettings | S3Settings | PythonSettings | WebSettings,

@@ -1,7 +1,7 @@
 """The settings that every source takes."""
 
 from datetime import timedelta
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 from pydantic import PlainSerializer, PlainValidator
@@ -18,6 +18,11 @@ def _read_acl(value: Any) -> Acl:
 
 
 class SourceSettings(Section):
+    connector: ClassVar[str]
+    """The class that these settings are for. By name, so that a run imports only the SDK that it needs."""
+    extra: ClassVar[tuple[str, str] | None] = None
+    """The extra that the connector can't be imported without, and a module of it."""
+
     type: str
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()

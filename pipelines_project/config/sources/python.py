@@ -24,6 +24,8 @@ Options = Annotated[Json, AfterValidator(_masked), PlainSerializer(lambda option
 
 
 class PythonSettings(SourceSettings):
+    connector = "pipelines_project.sources.python:PythonConnector"
+
     type: Literal["python"]
     class_name: str = Field(alias="class")
     options: Options = Field(default_factory=dict, repr=False)

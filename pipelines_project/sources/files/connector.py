@@ -6,13 +6,13 @@ import time
 from collections.abc import Iterator
 from functools import cached_property
 
-from pipelines_project.config.sources.files import FilesSettings
 from pipelines_project.extraction.kinds import MAX_FILE_BYTES
 from pipelines_project.model.errors import ConfigError, PipelinesError, RecordError, UnavailableError
 from pipelines_project.model.text import Json
 from pipelines_project.sources.contract import Connector, Context, End, Fetched, Gap, Page, Record
 from pipelines_project.sources.files.folder import GONE, Folder
 from pipelines_project.sources.files.permissions import PermissionReader
+from pipelines_project.sources.files.settings import FilesSettings
 from pipelines_project.sources.selection import Selection
 
 PAGE_SIZE = 2000

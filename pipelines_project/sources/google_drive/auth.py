@@ -4,10 +4,10 @@ import json
 import time
 from typing import Any
 
-from pipelines_project.config.sources.google_drive import GoogleDriveSettings
 from pipelines_project.model.errors import ConfigError, MissingExtraError, keep_secret
 from pipelines_project.model.text import Json
 from pipelines_project.sources.drives.api import RefusedError, Token
+from pipelines_project.sources.google_drive.settings import GoogleDriveSettings
 
 try:
     import jwt

@@ -1,7 +1,6 @@
 from collections.abc import Sequence
 from functools import partial
 
-from pipelines_project.config.sources.google_drive import GoogleDriveSettings
 from pipelines_project.sources.contract import Context
 from pipelines_project.sources.drives.api import Api
 from pipelines_project.sources.drives.connector import DrivesConnector
@@ -9,6 +8,7 @@ from pipelines_project.sources.drives.drive import Drive
 from pipelines_project.sources.google_drive import permissions
 from pipelines_project.sources.google_drive.auth import ServiceAccount
 from pipelines_project.sources.google_drive.drive import GoogleDrive
+from pipelines_project.sources.google_drive.settings import GoogleDriveSettings
 
 
 class GoogleDriveConnector(DrivesConnector[GoogleDriveSettings]):

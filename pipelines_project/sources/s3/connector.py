@@ -9,7 +9,6 @@ from urllib.parse import quote, unquote_plus
 
 from msgspec.structs import replace
 
-from pipelines_project.config.sources.s3 import S3Settings
 from pipelines_project.extraction.kinds import MAX_FILE_BYTES
 from pipelines_project.model.access import Permissions
 from pipelines_project.model.errors import PermissionsError, RecordError, UnavailableError
@@ -19,6 +18,7 @@ from pipelines_project.sources.contract import Connector, Context, End, Fetched,
 from pipelines_project.sources.s3.acl import permissions_in, without_public_grants
 from pipelines_project.sources.s3.bucket import Bucket, S3Error, parse, refuse_oversized
 from pipelines_project.sources.s3.endpoint import CONNECTIONS
+from pipelines_project.sources.s3.settings import S3Settings
 from pipelines_project.sources.selection import Selection
 
 PAGE_SIZE = 1000

@@ -16,9 +16,9 @@ from botocore.httpsession import URLLib3Session
 from botocore.loaders import create_loader
 from botocore.utils import check_dns_name, get_environ_proxies
 
-from pipelines_project.config.sources.s3 import S3Settings
 from pipelines_project.model.errors import ConfigError, UnavailableError, describe
 from pipelines_project.net.urls import redact
+from pipelines_project.sources.s3.settings import S3Settings
 
 CONNECTIONS = 48
 TIMEOUT_SECONDS = 30

@@ -6,10 +6,10 @@ from pathlib import Path
 from urllib.parse import quote
 from uuid import uuid4
 
-from pipelines_project.config.sources.sharepoint import SharePointSettings
 from pipelines_project.model.errors import ConfigError, MissingExtraError
 from pipelines_project.model.text import Json
 from pipelines_project.sources.drives.api import Token
+from pipelines_project.sources.sharepoint.settings import SharePointSettings
 
 try:
     import jwt

@@ -2,7 +2,6 @@ from collections.abc import Sequence
 from functools import partial
 from urllib.parse import quote, unquote, urlsplit
 
-from pipelines_project.config.sources.sharepoint import SharePointSettings
 from pipelines_project.model.errors import ConfigError, RecordError, UnavailableError
 from pipelines_project.model.text import Json
 from pipelines_project.sources.contract import Context
@@ -12,6 +11,7 @@ from pipelines_project.sources.drives.drive import Drive
 from pipelines_project.sources.sharepoint import permissions
 from pipelines_project.sources.sharepoint.auth import check_sees_all_permissions, token_for
 from pipelines_project.sources.sharepoint.library import Library, graph_values
+from pipelines_project.sources.sharepoint.settings import SharePointSettings
 
 
 class SharePointConnector(DrivesConnector[SharePointSettings]):

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from pipelines_project.config.sources.web import WebSettings
 from pipelines_project.model.access import Acl, Permissions
 from pipelines_project.model.errors import PermissionsError, RecordError, UnavailableError
 from pipelines_project.model.text import Json
@@ -14,6 +13,7 @@ from pipelines_project.sources.contract import Connector, Context, End, Fetched,
 from pipelines_project.sources.web.crawl import Crawl
 from pipelines_project.sources.web.pages import Outcome, Snapshot, Visit, Visitor
 from pipelines_project.sources.web.scope import Scope, canonical
+from pipelines_project.sources.web.settings import WebSettings
 from pipelines_project.sources.web.site import Site
 from pipelines_project.sources.web.state import load, save
 

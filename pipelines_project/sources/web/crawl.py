@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from pipelines_project.config.sources.web import WebSettings
 from pipelines_project.model.errors import PermissionsError, RecordError
 from pipelines_project.net.client import MAX_REDIRECTS
 from pipelines_project.sources.contract import Gap
 from pipelines_project.sources.web import sitemaps
 from pipelines_project.sources.web.pages import Outcome, Snapshot, Visit, Visitor, may_have_links
 from pipelines_project.sources.web.scope import Scope, path_of
+from pipelines_project.sources.web.settings import WebSettings
 from pipelines_project.sources.web.site import Site
 
 _KEPT = (Outcome.DIVERTED, Outcome.DENIED, Outcome.FAILED)

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from contextlib import closing
 from threading import Lock
 
-from pipelines_project.config.sources.web import BearerAuth, HeaderAuth, OAuth
 from pipelines_project.model.errors import RecordError, UnavailableError, keep_secret
 from pipelines_project.net.client import HttpClient
 from pipelines_project.net.urls import redact
+from pipelines_project.sources.web.settings import BearerAuth, HeaderAuth, OAuth
 
 
 def credentials(auth: BearerAuth | HeaderAuth | OAuth) -> Callable[[bool], Mapping[str, str]]:

@@ -9,7 +9,6 @@ from enum import Enum, auto
 from msgspec import Struct
 from selectolax.lexbor import LexborHTMLParser
 
-from pipelines_project.config.sources.web import WebSettings
 from pipelines_project.extraction.kinds import is_media
 from pipelines_project.model.errors import RecordError
 from pipelines_project.model.text import digest
@@ -18,6 +17,7 @@ from pipelines_project.net.errors import ForbiddenAddressError, TransientError
 from pipelines_project.net.retry import RETRIED_STATUSES
 from pipelines_project.net.urls import redact
 from pipelines_project.sources.web.scope import Scope, canonical, path_of
+from pipelines_project.sources.web.settings import WebSettings
 from pipelines_project.sources.web.site import Site, is_refusal, is_temporary_redirect
 
 _HTML = ("text/html", "application/xhtml+xml")

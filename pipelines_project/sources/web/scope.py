@@ -5,10 +5,10 @@ import string
 from functools import lru_cache
 from urllib.parse import unquote, urljoin, urlsplit
 
-from pipelines_project.config.sources.web import WebSettings
 from pipelines_project.model.errors import ConfigError, RecordError
 from pipelines_project.net.urls import origin, parse
 from pipelines_project.sources.selection import Selection
+from pipelines_project.sources.web.settings import WebSettings
 
 MAX_URL_LENGTH = 2048
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")

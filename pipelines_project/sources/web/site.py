@@ -9,7 +9,6 @@ from urllib.parse import urlsplit
 
 from protego import Protego
 
-from pipelines_project.config.sources.web import WebSettings
 from pipelines_project.model.errors import ConfigError, RecordError, UnavailableError
 from pipelines_project.net.client import USER_AGENT, HttpClient, Response
 from pipelines_project.net.errors import ForbiddenAddressError
@@ -18,6 +17,7 @@ from pipelines_project.net.retry import RETRIED_STATUSES
 from pipelines_project.net.urls import redact
 from pipelines_project.sources.web.credentials import credentials
 from pipelines_project.sources.web.scope import Scope, canonical, origin_of
+from pipelines_project.sources.web.settings import WebSettings
 
 MAX_CRAWL_DELAY = 60
 _MAX_ROBOTS_BYTES = 2 * 1024 * 1024

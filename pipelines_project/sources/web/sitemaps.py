@@ -6,11 +6,11 @@ from io import BytesIO
 
 from defusedxml.ElementTree import ParseError, iterparse
 
-from pipelines_project.config.sources.web import WebSettings
 from pipelines_project.model.errors import PermissionsError, RecordError
 from pipelines_project.net.body import inflate, read_past
 from pipelines_project.net.urls import redact
 from pipelines_project.sources.web.scope import canonical, origin_of, path_of
+from pipelines_project.sources.web.settings import WebSettings
 from pipelines_project.sources.web.site import Site, is_refusal
 
 MAX_BYTES = 50 * 1024 * 1024

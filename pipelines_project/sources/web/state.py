@@ -2,9 +2,9 @@
 
 import msgspec
 
-from pipelines_project.config.sources.web import WebSettings
 from pipelines_project.model.text import Json
 from pipelines_project.sources.web.pages import Snapshot
+from pipelines_project.sources.web.settings import WebSettings
 
 
 def save(pages: dict[str, Snapshot], settings: WebSettings) -> Json:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import jwt
 
-from pipelines_project.config.sources.google_drive import GoogleDriveSettings
 from pipelines_project.sources import Context, connect
+from pipelines_project.sources.google_drive.settings import GoogleDriveSettings
 from pipelines_project_tests.sources.drives.fake import FakeService, Reply, private_key, private_pem
 
 ACCOUNT = "indexer@project.iam.example.com"

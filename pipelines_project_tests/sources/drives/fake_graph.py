@@ -7,8 +7,8 @@ from pathlib import Path
 
 import jwt
 
-from pipelines_project.config.sources.sharepoint import SharePointSettings
 from pipelines_project.sources import Context, connect
+from pipelines_project.sources.sharepoint.settings import SharePointSettings
 from pipelines_project_tests.sources.drives.fake import FakeService, Reply, private_key
 
 SECRET = "the-client-secret"

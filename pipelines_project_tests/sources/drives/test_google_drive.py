@@ -6,8 +6,8 @@ import httpx
 import pytest
 from pydantic import ValidationError
 
-from pipelines_project.config.sources.google_drive import GoogleDriveSettings
 from pipelines_project.model.errors import ConfigError, RecordError, UnavailableError, describe
+from pipelines_project.sources.google_drive.settings import GoogleDriveSettings
 from pipelines_project.sources.testing import Replica
 from pipelines_project_tests.sources.drives.fake import Reply
 from pipelines_project_tests.sources.drives.fake_google import NATIVE

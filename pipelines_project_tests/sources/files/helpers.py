@@ -4,8 +4,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from pipelines_project.config.sources.files import FilesSettings
 from pipelines_project.sources import Context, connect
+from pipelines_project.sources.files.settings import FilesSettings
 from pipelines_project_tests import needs
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as other users")

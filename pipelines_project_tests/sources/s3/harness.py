@@ -1,7 +1,7 @@
 from typing import ClassVar
 
-from pipelines_project.config.sources.s3 import S3Settings
 from pipelines_project.sources import Context, connect
+from pipelines_project.sources.s3.settings import S3Settings
 from pipelines_project.sources.testing import Harness
 from pipelines_project_tests.sources.s3.servers import EMPTY_PAGE, KEY_ID, SECRET, error, listing
 

@@ -8,10 +8,10 @@ from itertools import count
 import pytest
 from pydantic import ValidationError
 
-from pipelines_project.config.sources.s3 import S3Settings
 from pipelines_project.model.errors import ConfigError, MissingExtraError, RecordError, UnavailableError
 from pipelines_project.sources import Page
 from pipelines_project.sources.s3.endpoint import Endpoint
+from pipelines_project.sources.s3.settings import S3Settings
 from pipelines_project.sources.testing import Replica
 from pipelines_project_tests.sources.helpers import pages, records
 from pipelines_project_tests.sources.s3.harness import is_later_page, is_listing

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from pipelines_project.config.sources.web import WebSettings
 from pipelines_project.model.text import digest
 from pipelines_project.sources import Context, connect
 from pipelines_project.sources.testing import Replica
+from pipelines_project.sources.web.settings import WebSettings
 
 HTML = {"Content-Type": "text/html"}
 

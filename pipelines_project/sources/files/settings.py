@@ -5,5 +5,7 @@ from pipelines_project.config.sources.base import SourceSettings
 
 
 class FilesSettings(SourceSettings):
+    connector = "pipelines_project.sources.files.connector:FilesConnector"
+
     type: Literal["files"]
     path: LocalPath

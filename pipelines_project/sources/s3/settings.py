@@ -7,6 +7,9 @@ from pipelines_project.config.sources.base import SourceSettings
 
 
 class S3Settings(SourceSettings):
+    connector = "pipelines_project.sources.s3.connector:S3Connector"
+    extra = "s3", "boto3"
+
     type: Literal["s3"]
     bucket: str
     prefix: str = ""

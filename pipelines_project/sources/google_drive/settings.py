@@ -8,6 +8,8 @@ from pipelines_project.config.sources.base import SourceSettings
 
 
 class GoogleDriveSettings(SourceSettings):
+    connector = "pipelines_project.sources.google_drive.connector:GoogleDriveConnector"
+
     type: Literal["google_drive"]
     key: Secret | None = None
     """The service account's JSON key, as text."""

@@ -8,6 +8,8 @@ from pipelines_project.config.sources.base import SourceSettings
 
 
 class SharePointSettings(SourceSettings):
+    connector = "pipelines_project.sources.sharepoint.connector:SharePointConnector"
+
     type: Literal["sharepoint"]
     site: str
     """The site's address, as in a browser."""

@@ -59,6 +59,8 @@ class OAuth(Section):
 
 
 class WebSettings(SourceSettings):
+    connector = "pipelines_project.sources.web.connector:WebConnector"
+
     type: Literal["web"]
     url: WebUrl
     mode: Literal["sitemap", "crawl", "sitemap_crawl"] = "sitemap_crawl"

@@ -70,11 +70,11 @@ def explain(
     config: common.ConfigOption = None,
 ) -> None:
     """Say why a user can or can't read a document."""
-    from pipelines_project.documents import explaining
+    from pipelines_project.access import explanations
 
     scope = Scope(agent or "default", project) if agent or project else None
     with common.project(config) as (settings, store), store.read() as tx:
-        found = explaining.explain(tx, settings, user, groups or (), scope, clean(document))
+        found = explanations.explain(tx, settings, user, groups or (), scope, clean(document))
     if as_json:
         print_json(found)
         return

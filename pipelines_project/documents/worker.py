@@ -118,7 +118,7 @@ class DocumentWorker:
 
     def _tune(self) -> None:
         if (done := self.outcomes["done"]) > self._done_when_tuned:
-            self._ingester.indexer.tune()
+            self._ingester.vectorizer.tune()
             self._done_when_tuned = done
 
     def _repeat(self, chore: Callable[[], None], seconds: float) -> None:

@@ -205,6 +205,5 @@ def test_aws_addresses(bucket, region, url):
 
 def test_the_missing_extra_is_named(s3, monkeypatch):
     monkeypatch.setitem(sys.modules, "boto3", None)
-    monkeypatch.delitem(sys.modules, "pipelines_project.sources.s3")
     with pytest.raises(MissingExtraError, match=r"\[s3\]"):
         s3.connector()

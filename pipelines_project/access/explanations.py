@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from pipelines_project.access import identities
 from pipelines_project.config import Settings
 from pipelines_project.model.access import ORGANISATION, PUBLIC, Caller, Permissions, Scope, principal
 from pipelines_project.model.errors import ConfigError, NotFoundError
 from pipelines_project.model.text import Json
-from pipelines_project.store import Transaction, access, catalog, identities
+from pipelines_project.store import Transaction, access, catalog
 
 _NAMES_SHOWN = 10
 

@@ -20,7 +20,7 @@ def import_(file: Path, as_json: common.JsonOption = False, config: common.Confi
     The columns are relation, from and to. The relations are alias (user, user), member (user, group),
     subgroup (group, parent group) and group_alias (group, group).
     """
-    from pipelines_project.access.identities import read_links
+    from pipelines_project.access.identity_file import read_links
     from pipelines_project.store import identities
 
     links = read_links(file)
@@ -50,7 +50,7 @@ def list_(as_json: common.JsonOption = False, config: common.ConfigOption = None
 @app.command()
 def unmatched(as_json: common.JsonOption = False, config: common.ConfigOption = None) -> None:
     """List the users and groups that documents are shared with, but that match nobody."""
-    from pipelines_project.store import identities
+    from pipelines_project.access import identities
 
     with common.project(config) as (settings, store), store.read() as tx:
         names = identities.unmatched(tx, settings.access.domains)

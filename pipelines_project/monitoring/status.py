@@ -2,9 +2,10 @@
 
 import time
 
+from pipelines_project.access import identities
 from pipelines_project.config import Settings
 from pipelines_project.model.text import Json
-from pipelines_project.store import Store, Transaction, catalog, dead_letters, identities, records, runs, vectors
+from pipelines_project.store import Store, Transaction, catalog, dead_letters, records, runs, vectors
 from pipelines_project.sync.pipeline import Pipeline
 
 _NOTHING = {"documents": 0, "chunks": 0, "hidden": 0, "oldest_permission": None}

@@ -1,11 +1,12 @@
 """What the identity table says about people and groups."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 from pipelines_project.model.access import principal
 from pipelines_project.model.tokens import TOKEN_USER
 from pipelines_project.store import Transaction, identities, tokens
+from pipelines_project.store.identities import Link
 
 MAX_NAME_LENGTH = 320
 
@@ -44,3 +45,33 @@ def unmatched(tx: Transaction, domains: Iterable[str]) -> list[str]:
         and (name.startswith("group:") or (name.startswith("user:") and not name.endswith(ours)))
         and not name.startswith(f"user:{TOKEN_USER}")
     )
+
+
+def joined_addresses(tx: Transaction) -> list[tuple[str, str]]:
+    """Pairs of addresses that the table makes one person or group, though only another id joins them."""
+    links = identities.links(tx)
+    aliases = sorted((name, also) for name, also in links if name < also and (also, name) in links)
+    return [addresses for _, addresses in indirect_joins(aliases)]
+
+
+def indirect_joins(aliases: Sequence[Link]) -> Iterator[tuple[Link, tuple[str, str]]]:
+    """Each alias that joins two addresses through another id, with those addresses."""
+    parents: dict[str, str] = {}
+
+    def root(name: str) -> str:
+        while (parent := parents.get(name, name)) != name:
+            parents[name] = name = parents.get(parent, parent)
+        return name
+
+    # Pairs of addresses go first, so that the order of the rows doesn't matter.
+    for alias in sorted(aliases, key=lambda alias: not all(map(is_address, alias))):
+        # A set that holds an address always has one as its root.
+        kept, merged = sorted(map(root, alias), key=lambda name: (not is_address(name), name))
+        if kept != merged and is_address(merged) and not all(map(is_address, alias)):
+            yield alias, (kept, merged)
+        parents[merged] = kept
+
+
+def is_address(name: str) -> bool:
+    """Whether a principal is an email address. `docs:ann@corp` isn't: it is local to a source."""
+    return "@" in name and name.count(":") == 1

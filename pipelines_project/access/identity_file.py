@@ -2,9 +2,10 @@
 
 import csv
 import io
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from pipelines_project.access.identities import MAX_NAME_LENGTH
+from pipelines_project.access.identities import MAX_NAME_LENGTH, indirect_joins, is_address
 from pipelines_project.extraction.readers.text import decode
 from pipelines_project.model.access import principal
 from pipelines_project.model.errors import ConfigError, RecordError
@@ -31,7 +32,7 @@ def read_links(path: Path) -> set[Link]:
     lines = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
     rows = (cells for line in lines if any(cells := [cell.strip() for cell in line]))
     links: set[Link] = set()
-    alias_of: dict[str, str] = {}
+    line_of_alias: dict[Link, int] = {}
     try:
         header = [name.lower() for name in next(rows, [])]
         if not set(COLUMNS) <= set(header):
@@ -41,21 +42,42 @@ def read_links(path: Path) -> set[Link]:
                 raise ValueError("there are more cells than columns. Quote a name that holds the delimiter.")
             row = dict(zip(header, cells, strict=False))
             relation, first, second = (row.get(name, "") for name in COLUMNS)
-            links |= _links(relation, first, second, alias_of)
+            links.add(link := _link(relation.lower(), first, second))
+            if relation.lower().endswith("alias"):
+                line_of_alias.setdefault(link, lines.line_num)
     except (ValueError, csv.Error) as error:
         raise ConfigError(f"{path.name}, line {lines.line_num}: {error}") from None
-    return links
+    if refusal := min(_shared_ids(line_of_alias), key=lambda refusal: refusal[0], default=None):
+        raise ConfigError(f"{path.name}, line {refusal[0]}: {refusal[1]}")
+    return links | {(other, one) for one, other in line_of_alias}
 
 
-def _links(relation: str, first: str, second: str, alias_of: dict[str, str]) -> set[Link]:
-    if (relation := relation.lower()) not in RELATIONS:
+def _link(relation: str, first: str, second: str) -> Link:
+    if relation not in RELATIONS:
         raise ValueError(f"`relation` should be one of {', '.join(RELATIONS)}")
     if not all(0 < len(name) <= MAX_NAME_LENGTH for name in (first, second)):
         raise ValueError(f"`from` and `to` should each have 1 to {MAX_NAME_LENGTH} characters")
-    one, other = map(principal, RELATIONS[relation], (first, second))
-    if not relation.endswith("alias"):
-        return {(one, other)}
-    # Aliases work both ways, so an account that two people share would give each the other's documents.
-    if alias_of.setdefault(other, one) != one:
-        raise ValueError(f"`{second}` is already an alias of `{alias_of[other].partition(':')[2]}`")
-    return {(one, other), (other, one)}
+    first_kind, second_kind = RELATIONS[relation]
+    return principal(first_kind, first), principal(second_kind, second)
+
+
+def _shared_ids(line_of_alias: Mapping[Link, int]) -> Iterator[tuple[int, str]]:
+    """Aliases work both ways, so an account that two people share would give each the other's documents."""
+    for alias, (one, other) in indirect_joins(list(line_of_alias)):
+        yield (
+            line_of_alias[alias],
+            f"this joins `{_name(one)}` and `{_name(other)}` through another id, so each would gain the other's"
+            " documents. Remove the row, or if they are the same, pair the two addresses in a row of their own.",
+        )
+    # A shared mailbox is itself an address, and people may be named without one.
+    owners: dict[str, str] = {}
+    for (one, other), line in line_of_alias.items():
+        if is_address(other) and ":" in _name(one):  # a source's id, written before its owner's address
+            continue
+        owner = owners.setdefault(other, one)
+        if owner != one and (owner, one) not in line_of_alias and (one, owner) not in line_of_alias:
+            yield line, f"`{_name(other)}` is already an alias of `{_name(owner)}`"
+
+
+def _name(of_principal: str) -> str:
+    return of_principal.partition(":")[2]

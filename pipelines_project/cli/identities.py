@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from pipelines_project.cli import common
-from pipelines_project.cli.output import print_json, print_table, say
+from pipelines_project.cli.output import print_json, print_table, say, warn
 from pipelines_project.model.access import Scope
 from pipelines_project.model.text import clean
 
@@ -37,14 +37,18 @@ def import_(file: Path, as_json: common.JsonOption = False, config: common.Confi
 @app.command("list")
 def list_(as_json: common.JsonOption = False, config: common.ConfigOption = None) -> None:
     """List what each user and group also counts as."""
+    from pipelines_project.access.identities import joined_addresses
     from pipelines_project.store import identities
 
     with common.project(config) as (_, store), store.read() as tx:
         rows = [{"principal": name, "also": also} for name, also in sorted(identities.links(tx))]
+        joined = joined_addresses(tx)
     if as_json:
-        print_json({"identities": rows})
+        print_json({"identities": rows, "joined_addresses": joined})
     else:
         print_table({"Principal": "principal", "Also counts as": "also"}, rows, "The identity table is empty.")
+        for one, other in joined:
+            warn(f"Warning: {one} and {other} share an id, so each reads the other's documents. Import the file again.")
 
 
 @app.command()

@@ -1,6 +1,12 @@
 """`identities`, `explain`, and the unmatched principals in `status`."""
 
+from itertools import pairwise, permutations, product
+
 import pytest
+
+from pipelines_project.access.identity_file import read_links
+from pipelines_project.model.errors import ConfigError
+from pipelines_project.store import identities
 
 PEOPLE = """relation,from,to
 alias,Ann@Example.com,wiki:ann
@@ -89,3 +95,68 @@ def test_a_bad_file_names_its_line_and_changes_nothing(sqlite_site, content, cau
     result = load(sqlite_site, content)
     assert result.code == 2 and cause in result.err
     assert len(sqlite_site.json("identities", "list")["identities"]) == 7
+
+
+def rows(relation, *pairs):
+    return "relation,from,to\n" + "".join(f"{relation},{first},{second}\n" for first, second in pairs)
+
+
+@pytest.mark.parametrize("relation", ["alias", "group_alias"])
+@pytest.mark.parametrize(
+    "chain",
+    [
+        ["ann@example.com", "docs:admin", "bob@example.com"],
+        ["Ann@Example.com", "docs:admin@corp", "wiki:admin", "BOB@example.com"],
+        ["ann@example.com", "7f3a-11", "bob@example.com"],
+    ],
+)
+def test_addresses_joined_through_another_id_are_refused_in_any_order(tmp_path, relation, chain):
+    file, steps = tmp_path / "people.csv", list(pairwise(chain))
+    for ordered in permutations(steps):
+        for pairs in product(*([step, step[::-1]] for step in ordered)):
+            file.write_text(rows(relation, *pairs))
+            with pytest.raises(ConfigError, match=r"people.csv, line [34]: "):
+                read_links(file)
+
+
+def test_a_refused_join_names_both_addresses_and_gives_nobody_access(site):
+    site.write("pay.txt", "salary")
+    site.pipeline(source={"acl": {"readers": ["bob@example.com"]}})
+    site.sync()
+
+    result = load(site, rows("alias", ("SVC", "ann@example.com"), ("cy", "wiki:cy"), ("svc", "Bob@example.com")))
+
+    assert result.code == 2 and all(part in result.err for part in ("line 4", "ann@example.com", "bob@example.com"))
+    assert site.found("salary", "--as", "ann@example.com") == []
+
+
+@pytest.mark.parametrize("relation", ["alias", "group_alias"])
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        [("a@x.com", "b@x.com"), ("b@x.com", "c@x.com"), ("a@x.com", "d@x.com")],
+        [("a@x.com", "docs:a"), ("A@X.com", "wiki:a"), ("wiki:a", "7f3a-11")],
+        [("docs:a", "a@x.com"), ("wiki:a", "a@x.com"), ("7f3a-11", "a@x.com")],
+        [("docs:a", "a@x.com"), ("docs:a", "b@x.com"), ("a@x.com", "b@x.com")],
+        [("a@x.com", "docs:a"), ("b@x.com", "docs:a"), ("b@x.com", "a@x.com")],
+        [("a@x.com", "docs:a"), ("b@x.com", "docs:A")],
+    ],
+)
+def test_one_person_may_have_many_addresses_and_ids(sqlite_site, relation, pairs):
+    assert load(sqlite_site, rows(relation, *pairs), "--json").json["links"] == 2 * len(pairs)
+    assert sqlite_site.json("identities", "list")["joined_addresses"] == []
+
+
+def test_a_mailbox_is_not_the_alias_of_two_people(sqlite_site):
+    result = load(sqlite_site, rows("alias", ("ann@x.com", "desk@x.com"), ("bob@x.com", "desk@x.com")))
+    assert result.code == 2 and "line 3" in result.err
+
+
+def test_a_join_that_is_already_stored_is_reported(site):
+    links = {("user:docs:admin", "user:ann@x.com"), ("user:docs:admin", "user:bob@x.com")}
+    members = {("user:ann@x.com", "group:all@x.com"), ("user:cy@x.com", "group:all@x.com")}
+    with site.store.write() as tx:
+        identities.replace(tx, links | {link[::-1] for link in links} | members)
+
+    assert site.json("identities", "list")["joined_addresses"] == [["user:ann@x.com", "user:bob@x.com"]]
+    assert "user:ann@x.com and user:bob@x.com" in site.cli("identities", "list").err

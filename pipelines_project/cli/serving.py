@@ -14,7 +14,7 @@ import typer
 from pipelines_project.cli import common
 from pipelines_project.cli.output import print_json, say, warn
 from pipelines_project.model.access import Caller
-from pipelines_project.model.errors import ForbiddenError, MissingExtraError
+from pipelines_project.model.errors import ConfigError, ForbiddenError, MissingExtraError
 from pipelines_project.runtime.garbage import collect_often
 
 
@@ -68,12 +68,20 @@ def mcp(
     groups: common.GroupsOption = None,
     agent: common.AgentOption = None,
     project: common.ProjectOption = None,
+    admin: Annotated[bool, typer.Option("--admin", help="Let the tools read every document.")] = False,
     config: common.ConfigOption = None,
 ) -> None:
     """Serve search and read tools to an MCP client, on standard input and output.
 
-    With PIPELINES_TOKEN set, the tools have that token's rights.
+    Say whose documents they see: with --as, with a token in PIPELINES_TOKEN, or with --admin.
     """
+    secret = os.environ.get("PIPELINES_TOKEN")  # an empty one, as from an unset variable, is a wrong one
+    if admin and (secret is not None or user is not None or groups):
+        raise ConfigError("--admin reads everything, so it takes no --as, --group or PIPELINES_TOKEN")
+    if not admin and secret is None and not (user and user.strip()):
+        raise ConfigError(
+            "Say whose documents the tools may read: give --as USER, set PIPELINES_TOKEN, or give --admin for all"
+        )
     if find_spec("mcp") is None:
         raise MissingExtraError("`pipelines mcp`", "mcp")
     from pipelines_project.api.mcp import create_server
@@ -82,7 +90,7 @@ def mcp(
     with common.project(config) as (settings, store):
 
         def caller() -> Caller:
-            if (secret := os.environ.get("PIPELINES_TOKEN")) is None:
+            if secret is None:
                 return common.caller(user, groups, agent, project)
             with store.read() as tx:
                 (token,) = tokens.look_up(tx, [secret.strip()])
@@ -90,7 +98,6 @@ def mcp(
                 raise ForbiddenError("PIPELINES_TOKEN isn't a valid token")
             return token.caller(user, groups or (), agent, project)
 
-        if caller().admin:
-            warn("The tools can read every document. To narrow that, give --as USER or a user's PIPELINES_TOKEN.")
+        caller()  # a bad token starts nothing
         collect_often()
         create_server(store, settings, caller).run()

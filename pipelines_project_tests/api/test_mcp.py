@@ -3,6 +3,7 @@
 import asyncio
 import os
 
+import pytest
 from mcp import Client, StdioServerParameters
 
 from pipelines_project_tests.site import COMMAND
@@ -52,3 +53,32 @@ def test_a_bad_token_or_a_delegate_without_a_user_starts_nothing(sqlite_site, mo
         monkeypatch.setenv("PIPELINES_TOKEN", token)
         result = sqlite_site.cli("mcp")
         assert result.code == 2 and cause in result.err
+
+
+@pytest.mark.parametrize(
+    "options",
+    [(), ("--agent", "a"), ("--project", "p"), ("--group", "staff"), ("--as", ""), ("--as", " ", "--group", "staff")],
+)
+def test_without_a_user_or_a_token_nothing_starts(sqlite_site, options):
+    result = sqlite_site.cli("mcp", *options)
+    assert result.code == 2 and all(way in result.err for way in ("--as", "PIPELINES_TOKEN", "--admin"))
+
+
+def test_admin_never_overrides_a_user_or_a_token(sqlite_site, monkeypatch):
+    for options in (("--as", "ann"), ("--as", ""), ("--group", "staff")):
+        assert "--admin reads everything" in sqlite_site.cli("mcp", "--admin", *options).err
+    for token in ("", sqlite_site.json("tokens", "create", "ann", "--as", "ann")["token"]):
+        monkeypatch.setenv("PIPELINES_TOKEN", token)
+        assert "--admin reads everything" in sqlite_site.cli("mcp", "--admin").err
+
+
+def test_admin_reads_everyones_documents_in_the_scope_given(sqlite_api):
+    api = sqlite_api
+    ids = {api.client(user).add(content=f"{user}'s notes")["id"] for user in ("ann", "ben")}
+    api.client("cy", agent="another").add(content="cy's notes")
+
+    async def converse():
+        async with connect(api.site, "--admin", "--agent", api.agent) as client:
+            return await client.call_tool("list_documents", {})
+
+    assert {each["id"] for each in asyncio.run(converse()).structured_content["documents"]} == ids

@@ -29,7 +29,7 @@ def _own_project(monkeypatch):
 @pytest.fixture
 def new_postgres_url():
     """Makes empty databases, and drops them afterwards."""
-    server = make_url(needs.variable("PIPELINES_TEST_POSTGRES"))
+    server = make_url(needs.pgvector(needs.variable("PIPELINES_TEST_POSTGRES")))
     engine = create_engine(server.set(drivername="postgresql+psycopg2"), isolation_level="AUTOCOMMIT")
     names = []
     with engine.connect() as connection:

@@ -21,6 +21,7 @@ def free_port():
 class Postgres:
     def __init__(self, folder):
         needs.program("initdb")
+        needs.program("pg_ctl")
         self._folder = folder
         start = [REPOSITORY / ".ci/postgres", folder, str(free_port())]
         self.url = subprocess.run(start, check=True, capture_output=True, text=True).stdout.strip()
@@ -37,6 +38,7 @@ def own_postgres():
     with TemporaryDirectory(prefix="pipelines-postgres-", dir="/tmp") as folder:
         server = Postgres(folder)
         try:
+            needs.pgvector(server.url)
             yield server
         finally:
             server.control("stop")

@@ -22,6 +22,7 @@ from pipelines_project.cli import (
 from pipelines_project.cli.common import choose_config
 from pipelines_project.cli.output import warn
 from pipelines_project.model.errors import ConfigError, PipelinesError, describe
+from pipelines_project.runtime.signals import terminal_stops
 
 app = typer.Typer(
     help="Keep a search index true to your documents and their permissions.",
@@ -68,6 +69,7 @@ def main() -> None:
     atexit.register(gc.freeze)
     logging.getLogger("pipelines_project.config").handlers = [_WarnOnce()]
     logging.getLogger("pipelines_project.config").propagate = False
+    terminal_stops.install()
     try:
         app(prog_name="pipelines")
     except PipelinesError as error:

@@ -11,6 +11,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from pipelines_project.config import Settings
 from pipelines_project.model.errors import ConfigError, UnavailableError, keep_secret
+from pipelines_project.runtime.signals import terminal_stops
 from pipelines_project.store import migrations
 from pipelines_project.store.dialect import Columns, Dialect, conflict_clause
 from pipelines_project.store.tables import counters
@@ -119,7 +120,7 @@ class Store:
     @contextmanager
     def write(self) -> Iterator[Transaction]:
         """Every other writer waits for this one, so make no network or model call inside it."""
-        with self._turn, self.connect() as connection:
+        with self._turn, terminal_stops.deferred(), self.connect() as connection:
             self.dialect.begin(connection, write=True)
             yield Transaction(connection, self.dialect)
             connection.commit()

@@ -60,7 +60,8 @@ def indirect_joins(aliases: Sequence[Link]) -> Iterator[tuple[Link, tuple[str, s
 
     def root(name: str) -> str:
         while (parent := parents.get(name, name)) != name:
-            parents[name] = name = parents.get(parent, parent)
+            parents[name] = parents.get(parent, parent)  # shortens the way for next time
+            name = parent
         return name
 
     # Pairs of addresses go first, so that the order of the rows doesn't matter.

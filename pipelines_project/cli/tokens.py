@@ -7,8 +7,8 @@ import typer
 from pipelines_project.cli import common
 from pipelines_project.cli.output import print_json, print_table, say, warn
 from pipelines_project.model.access import Scope
-from pipelines_project.model.errors import ConfigError
-from pipelines_project.model.text import clean
+from pipelines_project.model.errors import ConfigError, NotFoundError, PipelinesError
+from pipelines_project.model.text import Json, clean
 
 app = typer.Typer(help="Create, list and revoke API tokens.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -59,8 +59,12 @@ def list_(as_json: common.JsonOption = False, config: common.ConfigOption = None
     if as_json:
         print_json({"tokens": found})
     else:
-        rows = [row | {"agent_id": row["agent_id"] or "(all)", "groups": ", ".join(row["groups"])} for row in found]
-        print_table(_COLUMNS, rows, "No tokens.")
+        print_tokens(found)
+
+
+def print_tokens(found: list[Json]) -> None:
+    rows = [row | {"agent_id": row["agent_id"] or "(all)", "groups": ", ".join(row["groups"])} for row in found]
+    print_table(_COLUMNS, rows, "No tokens.")
 
 
 @app.command()
@@ -68,8 +72,14 @@ def revoke(name: str, as_json: common.JsonOption = False, config: common.ConfigO
     """Revoke a token. Running servers refuse it from the next request."""
     from pipelines_project.store import tokens
 
-    with common.project(config) as (_, store), store.write() as tx:
-        tokens.revoke(tx, clean(name))
+    try:
+        with common.project(config) as (_, store), store.write() as tx:
+            tokens.revoke(tx, clean(name))
+    except NotFoundError:
+        raise
+    except PipelinesError:
+        warn(f"Not revoked: the token `{name}` is still valid. Run this again once the error below is mended.")
+        raise
     if as_json:
         print_json({"revoked": name})
     else:

@@ -12,12 +12,12 @@ from pipelines_project.model.text import from_json, to_json
 
 
 def this_process() -> str:
-    return to_json([_machine(), os.getpid(), psutil.Process().create_time() - psutil.boot_time()])
+    return to_json([this_machine(), os.getpid(), psutil.Process().create_time() - psutil.boot_time()])
 
 
 def is_dead(holder: str | None) -> bool:
     machine, pid, started = from_json(holder) or (None, 0, 0)
-    if machine != _machine():
+    if machine != this_machine():
         return False
     try:
         process = psutil.Process(pid)
@@ -30,7 +30,7 @@ def is_dead(holder: str | None) -> bool:
 
 
 @cache
-def _machine() -> str:
+def this_machine() -> str:
     """Where a process id means the same process. Containers may share a host name, but not a namespace."""
     with suppress(OSError):
         boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()

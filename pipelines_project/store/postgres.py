@@ -21,6 +21,7 @@ from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from sqlalchemy.types import NullType
 
 from pipelines_project.model.text import to_json
+from pipelines_project.store import postgres_lock
 from pipelines_project.store.dialect import Columns, Dialect
 from pipelines_project.store.keywords import indexed_form
 from pipelines_project.store.tables import schema
@@ -44,12 +45,10 @@ class Postgres(Dialect):
         )
 
     def begin(self, connection: Connection, write: bool) -> None:
-        # A writer that froze or lost its network must not hold the lock for ever.
-        connection.exec_driver_sql(
-            f"SET LOCAL idle_in_transaction_session_timeout = '60s'; SELECT pg_advisory_xact_lock({WRITE_LOCK})"
-            if write
-            else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off"
-        )
+        if write:
+            postgres_lock.take(connection, WRITE_LOCK)
+        else:
+            connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off")
 
     def insert(self, connection: Connection, table: Table, columns: Columns, on_conflict: str) -> None:
         names = ", ".join(f'"{name}"' for name in columns)

@@ -1,11 +1,10 @@
 """SQLite, with FTS5 for keywords."""
 
 import sqlite3
-import time
 from collections.abc import Collection, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from sqlalchemy import URL, ColumnElement, Connection, Engine, Table, case, create_engine, event, exists, func
 from sqlalchemy import Text as TextType
@@ -15,10 +14,12 @@ from sqlalchemy.sql.functions import FunctionElement
 
 from pipelines_project.model.errors import UnavailableError
 from pipelines_project.model.text import to_json
+from pipelines_project.runtime.signals import terminal_stops
+from pipelines_project.store import migrations
 from pipelines_project.store.dialect import Columns, Dialect
 from pipelines_project.store.keywords import indexed_form
+from pipelines_project.store.sqlite_file import FileConnection, SqliteFile
 
-BUSY_SECONDS = 120
 ROWS_PER_STATEMENT = 50
 
 
@@ -34,19 +35,27 @@ def _select_items(items: _Items, compiler: SQLCompiler, **options: Any) -> str:
 
 
 class Sqlite(Dialect):
+    _file: SqliteFile
+
     def create_engine(self, url: URL) -> Engine:
-        path = Path(str(url.database))
-        if not path.exists():  # the store holds everyone's documents, so only its owner may open it
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            path.touch(mode=0o600)
-        engine = create_engine(
-            url, connect_args={"timeout": BUSY_SECONDS, "isolation_level": None}, max_overflow=-1, hide_parameters=True
-        )
+        self._file = SqliteFile(Path(str(url.database)))
+        self._file.create_if_missing()
+        engine = create_engine(url, creator=self._file.connect, max_overflow=-1, hide_parameters=True)
         event.listen(engine, "connect", _configure)
+        event.listen(engine, "checkout", self._file.check)
         return engine
 
     def begin(self, connection: Connection, write: bool) -> None:
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+        if self._file.was_replaced:  # migrating the new one is left to the command that is making it
+            if not migrations.is_current(connection):
+                raise UnavailableError("The store's new file isn't ready. Any `pipelines` command prepares it.")
+            self._file.was_replaced = False
+        if write:
+            self._file.run_in_turn(_driver(connection), "BEGIN IMMEDIATE")
+            if not connection.in_transaction():
+                connection.begin()  # so that SQLAlchemy ends it, even if no statement follows
+        else:
+            connection.exec_driver_sql("BEGIN")
 
     def insert(self, connection: Connection, table: Table, columns: Columns, on_conflict: str) -> None:
         # Many rows to a statement, in just two shapes, so that both stay compiled. A constant is bound once for all.
@@ -88,11 +97,14 @@ class Sqlite(Dialect):
         connection.exec_driver_sql("INSERT INTO keywords (keywords, rowid, words) VALUES ('delete', ?, ?)", rows)
 
     def compact(self, connection: Connection) -> None:
-        run = connection.exec_driver_sql
-        run("INSERT INTO keywords (keywords) VALUES ('optimize')")  # until then, FTS5 only notes a deletion
-        run("PRAGMA temp_store = FILE")  # or VACUUM would build its copy in memory
-        run("VACUUM")
-        is_busy = run("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+        with terminal_stops.deferred():
+            self._file.run_in_turn(
+                _driver(connection),
+                "INSERT INTO keywords (keywords) VALUES ('optimize')",  # until then, FTS5 only notes a deletion
+                "PRAGMA temp_store = FILE",  # or VACUUM would build its copy in memory
+                "VACUUM",
+            )
+            is_busy = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
         connection.invalidate()  # and with it the setting
         if is_busy:
             raise UnavailableError("A long read keeps the erased pages in the store's files. Run this again after it.")
@@ -109,6 +121,10 @@ class Sqlite(Dialect):
         return found
 
 
+def _driver(connection: Connection) -> FileConnection:
+    return cast(FileConnection, connection.connection.driver_connection)
+
+
 def _is_constant(values: Sequence[Any]) -> bool:
     return bool(values[0] == values[-1]) and values.count(values[0]) == len(values)
 
@@ -118,16 +134,6 @@ def _as_text(node: Any) -> ColumnElement[Any]:
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:
-    connection.execute("PRAGMA page_size = 16384")  # only a new file takes it
-    deadline = time.monotonic() + BUSY_SECONDS
-    while True:
-        try:
-            connection.execute("PRAGMA journal_mode = WAL")
-            break
-        except sqlite3.OperationalError as error:  # the switch to WAL ignores the busy timeout
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
     connection.executescript(
         """
         PRAGMA synchronous = FULL;

@@ -11,9 +11,11 @@ import typer
 
 from pipelines_project.cli.common import ConfigOption, JsonOption, project
 from pipelines_project.cli.output import print_json, safe, say
+from pipelines_project.cli.tokens import print_tokens
 from pipelines_project.model.errors import ConfigError
 from pipelines_project.model.text import clean
 from pipelines_project.runtime.garbage import collect_often
+from pipelines_project.runtime.signals import unwinding_when_terminated
 
 
 def export(
@@ -26,11 +28,11 @@ def export(
     from pipelines_project.store import runs
     from pipelines_project.upkeep.files import export_parquet
 
-    with project(config) as (settings, store):
+    with project(config) as (settings, store), unwinding_when_terminated():
         with store.read() as tx:
             if key is not None and runs.pipeline(tx, clean(key)) is None:
                 settings.pipeline(key)
-        counts = export_parquet(store, folder, key)
+        counts = export_parquet(store, settings, folder, key)
     _report(as_json, "exported", counts, f" to {folder}")
 
 
@@ -62,6 +64,7 @@ def purge(
 ) -> None:
     """Erase a record, a document or a whole pipeline, leaving no trace in the store."""
     from pipelines_project.upkeep.purging import purge_document, purge_records
+    from pipelines_project.upkeep.staging import remove_leftovers
 
     if (key is None) == (document is None) or (document is not None and record is not None):
         raise ConfigError("Say what to erase: KEY --record ID, or --document ID, or KEY for a whole pipeline")
@@ -69,7 +72,8 @@ def purge(
         if not sys.stdin.isatty():
             raise ConfigError(f"This would erase all of pipeline `{key}`. Add --yes, or --record ID for one record.")
         typer.confirm(safe(f"Erase everything that pipeline `{key}` has stored?"), abort=True, err=True)
-    with project(config) as (_, store):
+    with project(config) as (settings, store):
+        remove_leftovers(settings)
         if key is None:
             counts = purge_document(store, clean(str(document)))
         else:
@@ -104,12 +108,12 @@ def backup(
     config: ConfigOption = None,
 ) -> None:
     """Copy the store, SQLite or Postgres, into one file. Syncs and searches go on meanwhile."""
-    from pipelines_project.config.settings import STATE_FOLDER
     from pipelines_project.upkeep.files import back_up
+    from pipelines_project.upkeep.staging import backups_folder
 
-    with project(config) as (settings, store):
-        file = file or settings.root / STATE_FOLDER / "backups" / time.strftime("%Y%m%dT%H%M%SZ.db", time.gmtime())
-        _report_copy(as_json, back_up(store, file), file, f"to {file}")
+    with project(config) as (settings, store), unwinding_when_terminated():
+        file = file or backups_folder(settings) / time.strftime("%Y%m%dT%H%M%SZ.db", time.gmtime())
+        _report_copy(as_json, back_up(store, settings, file), file, f"to {file}")
 
 
 def restore(
@@ -118,10 +122,18 @@ def restore(
     config: ConfigOption = None,
 ) -> None:
     """Fill the empty store at store.url from a file. This is also how to move from SQLite to Postgres."""
+    from pipelines_project.store import tokens
     from pipelines_project.upkeep import files
 
     with project(config) as (settings, store):
-        _report_copy(as_json, files.restore(store, settings, file), file, f"from {file}. Next: pipelines sync")
+        rows = files.restore(store, settings, file)
+        with store.read() as tx:
+            valid = [token for token in tokens.describe(tx) if token["revoked_at"] is None]
+    _report_copy(as_json, rows, file, f"from {file}. Next: pipelines sync", tokens=valid)
+    if valid and not as_json:
+        say("These tokens are now valid, even if they were revoked after the back-up was taken:")
+        print_tokens(valid)
+        say("Revoke each that shouldn't be: pipelines tokens revoke NAME")
 
 
 def celery_worker(
@@ -146,8 +158,8 @@ def _report(as_json: bool, verb: str, counts: Mapping[str, int], ending: str = "
         say(f"{verb.capitalize()}{ending}: {found or 'nothing'}")
 
 
-def _report_copy(as_json: bool, rows: Mapping[str, int], file: Path, ending: str) -> None:
+def _report_copy(as_json: bool, rows: Mapping[str, int], file: Path, ending: str, **more: object) -> None:
     if as_json:
-        print_json({"file": str(file), "rows": rows})
+        print_json({"file": str(file), "rows": rows, **more})
     else:
         say(f"Copied {sum(rows.values()):,} rows {ending}")

@@ -13,6 +13,7 @@ from pipelines_project.orchestration.recovery import end_dead_runs, settle_store
 from pipelines_project.orchestration.resources import ProjectResource
 from pipelines_project.orchestration.stages import safe_failures
 from pipelines_project.upkeep.pruning import prune
+from pipelines_project.upkeep.staging import remove_leftovers
 
 PRUNE_JOB = "pipelines_prune"
 _FINISHED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
@@ -21,6 +22,7 @@ _FINISHED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.Dagste
 def prune_everything(project: ProjectResource, instance: dg.DagsterInstance, days: float | None) -> dict[str, int]:
     settings = project.settings
     before = max(0.0, time.time() - 86_400 * (settings.retention.days if days is None else days))
+    remove_leftovers(settings)
     settle_store(instance, project)
     end_dead_runs(instance, project)
     # The instance may hold other people's runs, so go by the names of our jobs.

@@ -1,25 +1,24 @@
 """The store to and from files: Parquet for other tools, and a SQLite file as a back-up."""
 
 import os
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from pipelines_project.config import Settings
 from pipelines_project.documents.vectorizer import Vectorizer
-from pipelines_project.model.errors import ConfigError, UnavailableError
+from pipelines_project.model.errors import ConfigError
 from pipelines_project.store import Store, copying
+from pipelines_project.upkeep.staging import staged
 
 
-def export_parquet(store: Store, folder: Path, key: str | None) -> dict[str, int]:
+def export_parquet(store: Store, settings: Settings, folder: Path, key: str | None) -> dict[str, int]:
     """Four files, from one snapshot. Returns each one's number of rows."""
     import pyarrow.parquet as pq
 
     from pipelines_project.store import export
 
     counts = {}
-    with _staging(folder) as staging, store.read() as tx:
+    with staged(settings, folder) as staging, store.read() as tx:
         for read in (export.documents, export.chunks, export.sessions, export.dead_letters):
             batches, path = read(tx, key), staging / f"{read.__name__}.parquet"
             path.touch(0o600)  # it holds everyone's documents
@@ -31,10 +30,10 @@ def export_parquet(store: Store, folder: Path, key: str | None) -> dict[str, int
     return counts
 
 
-def back_up(store: Store, path: Path) -> dict[str, int]:
+def back_up(store: Store, settings: Settings, path: Path) -> dict[str, int]:
     if os.path.lexists(path):
         raise ConfigError(f"{path} exists already; a back-up overwrites nothing")
-    with _staging(path.parent) as staging, closing(Store.in_file(staging / path.name)) as target:
+    with staged(settings, path.parent) as staging, closing(Store.in_file(staging / path.name)) as target:
         return copying.copy(store, target)
 
 
@@ -48,16 +47,3 @@ def restore(store: Store, settings: Settings, path: Path) -> dict[str, int]:
         copied = copying.copy(source, store)
     Vectorizer(store, settings).tune()
     return copied
-
-
-@contextmanager
-def _staging(folder: Path) -> Iterator[Path]:
-    """Files written here move into `folder` once all are whole."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".partial-", dir=folder) as staging:
-            yield Path(staging)
-            for file in list(Path(staging).iterdir()):
-                file.replace(folder / file.name)
-    except OSError as error:
-        raise UnavailableError(f"Can't write to {folder}: {error.strerror or error}") from None

@@ -1,5 +1,6 @@
 """Verification by an expression."""
 
+import re
 from collections.abc import Callable
 from functools import cached_property
 
@@ -12,6 +13,7 @@ class Condition(InstantAgent[Verdict]):
     def __init__(self, expression: str) -> None:
         self.expression = expression
         self.fingerprint = digest(f"condition {expression}")
+        self.reads_source = re.search(r"(?<![.\w])text\b", expression) is not None
 
     @cached_property
     def _evaluate(self) -> Callable[..., object]:

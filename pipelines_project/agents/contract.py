@@ -1,4 +1,4 @@
-"""What an agent is: something that answers tasks. It sees a record's text, never its id, scope or ACL."""
+"""What an agent is: something that answers tasks. It sees a record's text, never its scope or ACL."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -21,6 +21,7 @@ class Output(Struct, kw_only=True, gc=False):
     """Indexed in place of the extracted text."""
     discard: bool = False
     """The record succeeds, with no document."""
+    title: str | None = None
 
 
 class Verdict(Struct, gc=False):
@@ -36,6 +37,10 @@ class Task(Struct, gc=False):
     """The record's user metadata."""
     output: Output | None = None
     """For a judge: the worker's output."""
+    title: str | None = None
+    path: str | None = None
+    """This and `modified_at` are given only to an agent that lists them under `inputs`."""
+    modified_at: str | None = None
 
     @property
     def indexed_text(self) -> str:
@@ -58,6 +63,8 @@ class Usage(Struct, kw_only=True, omit_defaults=True):
 class Answer(Struct, Generic[Value], gc=False):
     value: Value | RecordError
     usage: Usage | None = None
+    basis: Task | None = None
+    """From a chain: the record as its first agent left it, which is all that the judge may see."""
 
 
 class Agent(ABC, Generic[Value]):
@@ -68,15 +75,24 @@ class Agent(ABC, Generic[Value]):
     batch_size = 5000
     """How many tasks to prepare at a time."""
     spends_tokens = False
+    inputs: tuple[str, ...] = ()
+    rewrites = False
+    """For a worker: whether it is known to rewrite, even when it fails to."""
+    reads_source = True
+    """For a judge: whether it needs the text that the worker was given."""
 
     @abstractmethod
     def answer(
-        self, batches: Iterable[list[tuple[Key, Task]]], proceed: Callable[[], bool]
+        self,
+        batches: Iterable[list[tuple[Key, Task]]],
+        proceed: Callable[[], bool],
+        is_overdue: Callable[[], bool] = bool,
     ) -> Iterator[list[tuple[Key, Answer[Value]]]]:
         """Yield answers as they finish, in any order; each list is stored before the next is asked for.
 
         Read `batches` lazily, on the calling thread. Once `proceed()` is false, start nothing new, yield what is
         under way, and end. Raise `UnavailableError`, after yielding what has finished, if no task can succeed.
+        Once `is_overdue()` is true, fail what is under way rather than wait for it.
         """
 
     def estimate_tokens(self, text_length: int) -> int:
@@ -91,7 +107,10 @@ class InstantAgent(Agent[Value]):
     def answer_one(self, task: Task) -> Value: ...
 
     def answer(
-        self, batches: Iterable[list[tuple[Key, Task]]], proceed: Callable[[], bool]
+        self,
+        batches: Iterable[list[tuple[Key, Task]]],
+        proceed: Callable[[], bool],
+        is_overdue: Callable[[], bool] = bool,
     ) -> Iterator[list[tuple[Key, Answer[Value]]]]:
         for batch in batches:
             yield [(key, Answer(self.answer_one(task))) for key, task in batch]

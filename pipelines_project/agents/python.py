@@ -10,6 +10,7 @@ from threading import Event
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 from pydantic_core import to_jsonable_python
 
 from pipelines_project.agents.contract import Answer, Output, Task, Usage, Value, Verdict
@@ -21,7 +22,7 @@ from pipelines_project.config import Settings
 from pipelines_project.config.agents import PythonAgentSettings
 from pipelines_project.config.user_code import import_named
 from pipelines_project.model.errors import ConfigError, RecordError, UnavailableError, describe
-from pipelines_project.model.text import clean, digest, from_json, to_json
+from pipelines_project.model.text import as_title, clean, digest, from_json, to_json
 
 
 class PythonAgent(ThreadedAgent[Value]):
@@ -30,7 +31,10 @@ class PythonAgent(ThreadedAgent[Value]):
     def __init__(self, name: str, agent: PythonAgentSettings, read: Callable[[Any], Value], settings: Settings) -> None:
         self.name, self.agent, self.read, self.settings = name, agent, read, settings
         self.concurrency = agent.concurrency
-        self.fingerprint = digest(f"{read.__name__} {code_fingerprint(agent.function, settings.root)}")
+        self.inputs = agent.inputs
+        self.fingerprint = digest(
+            " ".join([read.__name__, code_fingerprint(agent.function, settings.root), *agent.inputs])
+        )
 
     @contextmanager
     def start(self, stop: Event) -> Iterator[Callable[[Task], Answer[Value]]]:
@@ -66,7 +70,7 @@ class PythonAgent(ThreadedAgent[Value]):
 
 def call(function: Callable[[Task], Any], task: Task) -> Any:
     """The function gets a copy, so that only what it returns counts."""
-    result = function(Task(task.name, task.text, copy.deepcopy(task.metadata), copy.deepcopy(task.output)))
+    result = function(replace(task, metadata=copy.deepcopy(task.metadata), output=copy.deepcopy(task.output)))
     return asyncio.run(result) if inspect.iscoroutine(result) else result
 
 
@@ -78,9 +82,12 @@ def as_output(result: Any) -> Output:
         raise RecordError("The worker returned fields that can't be written as JSON") from None
     if not isinstance(fields, dict):
         raise RecordError(f"A worker should return an Output or its fields, not {type(output.fields).__name__}")
-    if not isinstance(output.text, str | None) or not isinstance(output.discard, bool):
-        raise RecordError("An Output's `text` should be a string or None, and its `discard` True or False")
-    return Output(fields=fields, text=output.text and clean(output.text), discard=output.discard)
+    if not all(isinstance(each, str | None) for each in (output.text, output.title)) or not isinstance(
+        output.discard, bool
+    ):
+        raise RecordError("An Output's `text` and `title` should be strings or None, and its `discard` True or False")
+    title = output.title and as_title(output.title)
+    return Output(fields=fields, text=output.text and clean(output.text), discard=output.discard, title=title or None)
 
 
 def as_verdict(result: Any) -> Verdict:

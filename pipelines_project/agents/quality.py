@@ -49,6 +49,7 @@ _SUSPECT = re.compile(f"[{_NEVER_TEXT}À-ÿ\u0420\u0421](?:(?<=[{_NEVER_TEXT}])|
 
 class Quality(InstantAgent[Verdict]):
     fingerprint = "quality"
+    reads_source = False
 
     def answer_one(self, task: Task) -> Verdict:
         text = task.indexed_text

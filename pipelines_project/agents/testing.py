@@ -9,9 +9,14 @@ from pipelines_project.model.text import Json
 
 
 def run_worker(
-    function: Callable[[Task], Any], text: str, *, name: str = "example.txt", metadata: Json | None = None
+    function: Callable[[Task], Any],
+    text: str,
+    *,
+    name: str = "example.txt",
+    metadata: Json | None = None,
+    title: str | None = None,
 ) -> Output:
-    return as_output(call(function, Task(name, text, metadata or {})))
+    return as_output(call(function, Task(name, text, metadata or {}, title=title or name)))
 
 
 def run_judge(
@@ -22,4 +27,4 @@ def run_judge(
     name: str = "example.txt",
     metadata: Json | None = None,
 ) -> Verdict:
-    return as_verdict(call(function, Task(name, text, metadata or {}, as_output(output or {}))))
+    return as_verdict(call(function, Task(name, text, metadata or {}, as_output(output or {}), name)))

@@ -6,13 +6,15 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from queue import Empty, SimpleQueue
-from threading import Event, Thread
+from threading import Event, Thread, get_ident
 from typing import Generic
 
 from pipelines_project.agents.contract import Agent, Answer, Key, Task, Value
+from pipelines_project.model.errors import TransientError, UnavailableError
 
 _GATHER_SECONDS = 0.02  # answers that finish this close together share a transaction
 _POLL_SECONDS = 0.25
+_OVERDUE = "The agent gave no answer, long after the run's time was up. If it needs this long, raise maxRunTime."
 
 
 class Stopped(Exception):
@@ -27,7 +29,10 @@ class ThreadedAgent(Agent[Value]):
         """Load what the work needs, and give the function that answers one task. What that raises ends the run."""
 
     def answer(
-        self, batches: Iterable[list[tuple[Key, Task]]], proceed: Callable[[], bool]
+        self,
+        batches: Iterable[list[tuple[Key, Task]]],
+        proceed: Callable[[], bool],
+        is_overdue: Callable[[], bool] = bool,
     ) -> Iterator[list[tuple[Key, Answer[Value]]]]:
         batches = iter(batches)
         first = next(filter(None, batches), None)
@@ -50,6 +55,11 @@ class ThreadedAgent(Agent[Value]):
                 is_hungry = not exhausted and crew.outstanding < self.batch_size
                 if answers := crew.finished(wait=not is_hungry):
                     yield answers
+                if is_overdue() and (unanswered := crew.abandon()):
+                    yield [(key, Answer(TransientError(_OVERDUE))) for key in unanswered]
+                    if not crew.has_answered:
+                        raise UnavailableError(_OVERDUE)
+                    break
         if crew.failure:
             raise crew.failure
 
@@ -60,6 +70,8 @@ class _Crew(Generic[Key, Value]):
     def __init__(self, answer_one: Callable[[Task], Answer[Value]], size: int, stop: Event) -> None:
         self.outstanding = 0
         self.failure: BaseException | None = None
+        self.has_answered = False
+        self._under_way: dict[int, Key] = {}
         self._answer_one, self._size, self._stop = answer_one, size, stop
         self._tasks: SimpleQueue[tuple[Key, Task] | None] = SimpleQueue()
         self._answers: SimpleQueue[tuple[Key, Answer[Value]] | None] = SimpleQueue()
@@ -83,6 +95,12 @@ class _Crew(Generic[Key, Value]):
         self.failure = self.failure or error
         self._stop.set()
 
+    def abandon(self) -> list[Key]:
+        """The tasks that are under way, unless an answer is waiting to be collected."""
+        self._stop.set()
+        under_way = list(self._under_way.values())
+        return under_way if self._answers.empty() else []
+
     def finished(self, wait: bool) -> list[tuple[Key, Answer[Value]]]:
         answers: list[tuple[Key, Answer[Value]]] = []
         deadline = time.monotonic() + (_POLL_SECONDS if wait else 0)
@@ -101,9 +119,12 @@ class _Crew(Generic[Key, Value]):
             answered = None
             try:
                 if not self._stop.is_set():
+                    self._under_way[get_ident()] = key
                     answered = key, self._answer_one(task)
+                    self.has_answered = True
             except Stopped:
                 pass
             except BaseException as error:
                 self.fail(error)
+            self._under_way.pop(get_ident(), None)
             self._answers.put(answered)

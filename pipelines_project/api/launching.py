@@ -11,7 +11,7 @@ from pipelines_project.config import Settings
 from pipelines_project.model.errors import AlreadyRunningError, ConfigError, UnavailableError
 from pipelines_project.model.text import Json
 from pipelines_project.store import Store, runs
-from pipelines_project.sync.settlement import settle_abandoned
+from pipelines_project.sync.settlement import make_way, settle_abandoned
 
 START_SECONDS = 120
 
@@ -38,7 +38,9 @@ class Launcher:
             self._starting[key].release()
 
     def _refuse_if_running(self, key: str) -> None:
-        if rival := self.settle(key):
+        with self._store.write() as tx:
+            rival = make_way(tx, key)
+        if rival:
             raise AlreadyRunningError(f"Pipeline `{key}` is already running (run {rival})")
 
     def _spawn(self, key: str, arguments: tuple[str, ...]) -> Json:

@@ -9,7 +9,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from pipelines_project.config import Settings
-from pipelines_project.documents.library import STATUSES
+from pipelines_project.model.document import STATUSES
 from pipelines_project.store import Store, catalog, dead_letters, jobs, runs
 
 

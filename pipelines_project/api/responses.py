@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from pipelines_project.documents.library import Status
+from pipelines_project.model.document import Status
 from pipelines_project.model.runs import RunStatus
 from pipelines_project.model.text import Json
 from pipelines_project.search import Mode
@@ -65,6 +65,7 @@ class Document(Shape):
     source_record_id: str | None
     delete_reason: str | None
     hidden: bool
+    hidden_reason: str | None
     unread_pages: list[int]
     created_at: str
     updated_at: str
@@ -189,11 +190,12 @@ class DeadLetter(Shape):
     id: str
     pipeline_key: str
     source_record_id: str
-    status: Literal["pending", "retrying"]
+    status: Literal["pending", "parked", "retrying"]
     error_message: str
     last_run_id: str | None
     attempt_count: int
     origin: Literal["pipeline", "manual"]
+    retry_at: str | None
     created_at: str
     updated_at: str
 

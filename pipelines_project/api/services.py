@@ -21,7 +21,7 @@ class Services:
         self.settings = settings
         self.worker = worker
         self.searcher = Searcher(store, settings)
-        self.file_roots = FileRoots(settings, store.files)
+        self.file_roots = FileRoots(store, settings)
         self.launcher = Launcher(store, settings)
         self.metrics = Metrics(store, settings)
         self.submit = Grouped(self.submit_all)

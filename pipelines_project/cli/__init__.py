@@ -43,7 +43,15 @@ app.command()(serving.serve)
 app.command()(serving.worker)
 app.command()(serving.mcp)
 app.command()(identities.explain)
-for command in (upkeep.export, upkeep.prune, upkeep.purge, upkeep.reembed, upkeep.backup, upkeep.restore):
+for command in (
+    upkeep.export,
+    upkeep.prune,
+    upkeep.purge,
+    upkeep.rename,
+    upkeep.reembed,
+    upkeep.backup,
+    upkeep.restore,
+):
     app.command()(command)
 app.command()(upkeep.celery_worker)
 app.add_typer(dead_letters.app, name="dead-letters")

@@ -36,11 +36,14 @@ def status(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     columns = {"Pipeline": "pipeline_key", **counts, "Oldest ACL": "age", "Last run": "last"}
     print_table(columns, rows, "No pipelines are defined.")
     say()
+    listed = ("pipelines", "other_pipelines", "unconfigured_pipelines")
     print_fields(
-        (name.replace("_", " ").capitalize(), value) for name, value in state.items() if value and name != "pipelines"
+        (name.replace("_", " ").capitalize(), value) for name, value in state.items() if value and name not in listed
     )
-    if any(row["outdated"] for row in rows):
-        say("\nRedo the outdated records with `pipelines sync --outdated`.")
+    for row in (*rows, *state["other_pipelines"]):
+        failure = (row.get("last_run") or {}).get("error")
+        for advice in (*([f"the last run failed: {failure}"] if failure else []), *row["advice"]):
+            say(f"\n{row['pipeline_key']}: {advice}")
 
 
 def sessions(

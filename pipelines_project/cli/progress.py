@@ -42,10 +42,12 @@ def _stage(counts: Json) -> tuple[str, float, int | None]:
         counts.get(name, 0)
         for name in ("records_queued", "records_transformed", "records_judged", "records_processed", "chunks_embedded")
     )
+    if due := counts.get("chunks_queued"):
+        return f"searchable; embedded {embedded:,}/{due:,} chunks", embedded * 0.999, due
     if not queued:
         return f"listed {counts.get('records_fetched', 0):,}", 0, None
     # Just short of the total, or the bar's clock would stop when the first stage ends.
-    if processed or embedded:
-        return f"published {processed:,}/{queued:,}, embedded {embedded:,} chunks", processed * 0.999, queued
+    if processed:
+        return f"published {processed:,}/{queued:,}", processed * 0.999, queued
     verb, count = ("judged", judged) if judged else ("transformed", transformed)
     return f"{verb} {count:,}/{queued:,}", count * 0.999, queued

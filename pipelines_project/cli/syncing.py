@@ -1,31 +1,42 @@
 """`sync`."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 from uuid import uuid4
 
 import typer
 
 from pipelines_project.cli.common import ConfigOption, JsonOption, chosen_keys, project
 from pipelines_project.cli.output import print_json, print_table, say, warn
-from pipelines_project.model.errors import ConfigError, PipelinesError, describe
+from pipelines_project.model.errors import ConfigError, PipelinesError
 from pipelines_project.model.runs import COUNTS, RunOptions
 from pipelines_project.model.text import Json
+
+if TYPE_CHECKING:
+    from pipelines_project.sync.pipeline import Pipeline
 
 _COLUMNS = {"Pipeline": "pipeline_key", "Status": "status"} | dict(
     zip(("Fetched", "Processed", "Skipped", "Failed", "Deleted", "ACLs", "Embedded"), COUNTS, strict=True)
 )
 _NOTES = {
-    "files_passed_over": "passed over {:,} images, audio, video or archives",
+    "files_passed_over": "passed over {:,} files for their names or types, such as images and archives",
     "pages_unread": "{:,} scanned pages weren't read; the `ocr` extra reads them",
     "records_discarded": "the worker discarded {:,} records",
     "records_parked": "{:,} records are parked after repeated failures",
+    "records_restored": "{:,} records came back",
+    "records_missing": "{:,} records left the source, and are hidden until it shows whether they moved",
     "records_deferred": "{:,} records are left for the next run",
+    "chunks_deferred": "{:,} chunks are left for the next run to embed",
+    "chunks_refused": "the embedding model refused {:,} chunks, which are found by their words alone",
     "input_tokens": "{:,} input tokens",
     "output_tokens": "{:,} output tokens",
     "cost": "cost {:,.4f}",
     "estimated_tokens": "about {:,} tokens, judging by the files' sizes",
 }
+
+_SUMMED = ("pages_unread", "records_discarded", "records_restored", "input_tokens", "output_tokens", "cost")
+"""Over a chain of runs. For the other notes, its last run has the whole figure."""
 
 RunIdOption = Annotated[str | None, typer.Option(hidden=True, help="The id to give the first run.")]
 
@@ -35,7 +46,7 @@ def sync(
     full_refresh: Annotated[bool, typer.Option("--full-refresh", help="Process every record afresh.")] = False,
     outdated: Annotated[bool, typer.Option("--outdated", help="Also redo records made under older settings.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would happen, and change nothing.")] = False,
-    allow_empty: Annotated[bool, typer.Option("--allow-empty", help="Let an empty source delete everything.")] = False,
+    allow_empty: Annotated[bool, typer.Option("--allow-empty", help="Confirm that missing records are gone.")] = False,
     run_id: RunIdOption = None,
     as_json: JsonOption = False,
     config: ConfigOption = None,
@@ -49,49 +60,62 @@ def run_pipelines(
     config: Path | None, keys: list[str] | str | None, options: RunOptions, as_json: bool, first_id: str | None = None
 ) -> None:
     from pipelines_project.cli.progress import showing_progress
-    from pipelines_project.store import dead_letters, runs
+    from pipelines_project.sync import retirement
+    from pipelines_project.sync.pipeline import Pipeline
 
     summaries, exit_codes = [], {0}
     with project(config) as (settings, store):
-        if not (keys := chosen_keys(settings, keys)):
+        keys, retired = (
+            chosen_keys(settings, keys),
+            {} if options.dry_run else retirement.retire_departed(store, settings),
+        )
+        for each in retired.items():
+            warn(retirement.in_words(*each))
+        if not (keys or retired):
             raise ConfigError(f"{settings.path.name} defines no pipelines")
-        from pipelines_project.orchestration.launch import launch, project_instance
+        from pipelines_project.orchestration.chains import run_chain
+        from pipelines_project.orchestration.instance import project_instance
 
         with project_instance(settings) as instance:
             for key in keys:
-                run_id, first_id, failure = first_id or str(uuid4()), None, None
-                try:
-                    with showing_progress(store, key, run_id):
-                        launch(settings, instance, key, options, run_id)
-                except PipelinesError as error:
-                    failure = describe(error)
-                    exit_codes.add(2 if isinstance(error, ConfigError) else 1)
-                with store.read() as tx:
-                    summary = next(iter(runs.summaries(tx, run_id=run_id)), None) or _unstarted(key, run_id)
-                    if summary["records_failed"] and dead_letters.total(tx, key):
-                        exit_codes.add(3)
-                if failure and summary["status"] != "cancelled":
-                    summary |= {"status": "failed", "error": failure}
-                    warn(f"Error in {key}: {failure}")
-                summaries.append(summary)
-                if summary["status"] == "cancelled":
+                pipeline, run_id, first_id = Pipeline(key, settings, store), first_id or str(uuid4()), None
+                for summary, failure in run_chain(
+                    pipeline, instance, options, run_id, partial(showing_progress, store, key)
+                ):
+                    summaries.append(summary)
+                    exit_codes |= _report(pipeline, summary, failure)
+                if summaries[-1]["status"] == "cancelled":
                     break
     if as_json:
-        print_json({"runs": summaries})
+        print_json({"runs": summaries} | ({"retired": retired} if retired else {}))
     else:
         _print_summaries(summaries, options)
     raise typer.Exit(min(exit_codes - {0}, default=0))
 
 
-def _unstarted(key: str, run_id: str) -> Json:
-    return {"pipeline_key": key, "run_id": run_id, "status": "failed", **dict.fromkeys(COUNTS, 0), "unlisted": []}
+def _report(pipeline: "Pipeline", run: Json, failure: PipelinesError | None) -> set[int]:
+    """Say at once what needs attention. Returns the exit codes that the run calls for."""
+    from pipelines_project.monitoring.asset_checks import no_large_deletion
+    from pipelines_project.store import dead_letters
+
+    with pipeline.store.read() as tx:
+        deletion, letters = no_large_deletion(tx, pipeline, run), dead_letters.total(tx, pipeline.key)
+    if not deletion.passed and not run["options"].get("dry_run"):
+        days = pipeline.settings.retention.days
+        warn(f"Warning in {pipeline.key}: {deletion.summary} They are restored if they return within {days:g} days.")
+    if failure and run["status"] != "cancelled":
+        warn(f"Error in {pipeline.key}: {run['error']}")
+    codes = {3} if run["records_failed"] and letters else set()
+    return codes | {2 if isinstance(failure, ConfigError) else 1} if failure else codes
 
 
 def _print_summaries(summaries: list[Json], options: RunOptions) -> None:
     if options.dry_run:
         say("Dry run: this is what would happen. Nothing was changed.")
     print_table(_COLUMNS, summaries, "")
-    for run in summaries:
+    for key in dict.fromkeys(run["pipeline_key"] for run in summaries):
+        chain = [run for run in summaries if run["pipeline_key"] == key]
+        run: Json = chain[-1] | {name: sum(each.get(name, 0) for each in chain) for name in _SUMMED}
         notes = [note.format(run[name]) for name, note in _NOTES.items() if run.get(name)]
         notes += [f"couldn't list {gap['part'] or 'everything'}: {gap['reason']}" for gap in run["unlisted"][:10]]
         if run["records_failed"] and run["status"] == "completed":

@@ -1,4 +1,4 @@
-"""`export`, `prune`, `purge`, `reembed`, `backup`, `restore` and `celery-worker`."""
+"""`export`, `prune`, `purge`, `rename`, `reembed`, `backup`, `restore` and `celery-worker`."""
 
 import sys
 import time
@@ -17,6 +17,8 @@ from pipelines_project.model.text import clean
 from pipelines_project.runtime.garbage import collect_often
 from pipelines_project.runtime.signals import unwinding_when_terminated
 
+_HOLDERS_SHOWN = 50
+
 
 def export(
     folder: Annotated[Path, typer.Argument(help="Where the four files go.")],
@@ -25,12 +27,12 @@ def export(
     config: ConfigOption = None,
 ) -> None:
     """Write documents, chunks, sessions and dead letters to Parquet."""
-    from pipelines_project.store import runs
+    from pipelines_project.store import pipelines
     from pipelines_project.upkeep.files import export_parquet
 
     with project(config) as (settings, store), unwinding_when_terminated():
         with store.read() as tx:
-            if key is not None and runs.pipeline(tx, clean(key)) is None:
+            if key is not None and pipelines.get(tx, clean(key)) is None:
                 settings.pipeline(key)
         counts = export_parquet(store, settings, folder, key)
     _report(as_json, "exported", counts, f" to {folder}")
@@ -75,12 +77,46 @@ def purge(
     with project(config) as (settings, store):
         remove_leftovers(settings)
         if key is None:
-            counts = purge_document(store, clean(str(document)))
+            counts, holders = purge_document(store, clean(str(document)))
         else:
-            counts = purge_records(store, clean(key), record and clean(record))
+            counts, holders = purge_records(store, clean(key), record and clean(record))
+    if as_json:
+        print_json({"erased": counts, "still_held_by": holders})
+        return
     _report(as_json, "erased", counts)
-    if counts["records"] and not as_json:
+    if counts["records"]:
         say("The next sync brings back whatever is still in the source and not excluded.")
+    if holders:
+        say(f"All or part of the text is still held by {len(holders):,} live records or documents:")
+    for each in holders[:_HOLDERS_SHOWN]:
+        say(
+            f"  {each['pipeline_key']}: {each['source_record_id']}"
+            if each["pipeline_key"]
+            else f"  submitted: {each['document_id']}"
+        )
+    if len(holders) > _HOLDERS_SHOWN:
+        say(f"  and {len(holders) - _HOLDERS_SHOWN:,} more")
+
+
+def rename(
+    old: Annotated[str, typer.Argument(help="The key that the store has.")],
+    new: Annotated[str, typer.Argument(help="The key that agent.yaml has, or is about to have.")],
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """Give a pipeline another key. It keeps its documents, their ids, its history and its local names."""
+    from pipelines_project.config.settings import KEY
+    from pipelines_project.upkeep import renaming
+
+    if not KEY.fullmatch(new):
+        raise ConfigError("A key takes letters, digits, `_` and `-`")
+    with project(config) as (settings, store):
+        records = renaming.rename(store, clean(old), new)
+    if as_json:
+        print_json({"old": old, "new": new, "records": records})
+    else:
+        then = "" if new in settings.pipelines else f"change the key in {settings.path.name}, then "
+        say(f"Renamed `{old}` to `{new}`, with its {records:,} records. Next: {then}pipelines sync")
 
 
 def reembed(as_json: JsonOption = False, config: ConfigOption = None) -> None:

@@ -23,12 +23,15 @@ def _function_name(name: str) -> str:
     return name
 
 
+Input = Literal["path", "modified_at"]
+"""What an agent sees only if it asks, since a change to it then costs a call."""
 FunctionName = Annotated[str, AfterValidator(_function_name)]
 
 
 class PythonAgentSettings(Section):
     type: Literal["python"]
     function: FunctionName
+    inputs: tuple[Input, ...] = ()
     concurrency: int = Field(1, ge=1, le=256)
     requests_per_minute: float | None = Field(None, gt=0)
 
@@ -46,6 +49,7 @@ class LlmAgentSettings(Section):
     base_url: str | None = None
     api_key: Secret | None = None
     instructions: str = Field(min_length=1)
+    inputs: tuple[Input, ...] = ()
     output_schema: dict[str, JsonValue] | None = None
     output_mode: Literal["auto", "native", "tool", "prompted"] = "auto"
     rewrite: bool = False
@@ -116,7 +120,20 @@ def _references(node: JsonValue) -> Iterator[str]:
 
 
 class Transform(Section):
-    agent: str = EXTRACT
+    agent: str | tuple[str, ...] = EXTRACT
+
+    @field_validator("agent", mode="plain")
+    @classmethod
+    def _one_or_several(cls, given: object) -> str | tuple[str, ...]:
+        if isinstance(given, list | tuple) and given and all(isinstance(name, str) for name in given):
+            return tuple(given)
+        if not isinstance(given, str):
+            raise ValueError("should be an agent's name, or a list of names")
+        return given
+
+    @property
+    def agents(self) -> tuple[str, ...]:
+        return (self.agent,) if isinstance(self.agent, str) else self.agent
 
 
 class AgentVerification(Section):

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from datetime import timedelta
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PrivateAttr, SecretStr, model_validator
+from pydantic import Field, PlainValidator, PrivateAttr, SecretStr, TypeAdapter, model_validator
 
 from pipelines_project.config.agents import EXTRACT, QUALITY, AgentVerification, AnyAgent, AnyVerification, Transform
 from pipelines_project.config.base import LocalPath, Secret, Section
@@ -19,10 +19,13 @@ from pipelines_project.model.errors import ConfigError
 from pipelines_project.model.text import to_json
 
 STATE_FOLDER = ".pipelines"
+KEY = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]*")
 
 
 class StoreSettings(Section):
     url: Secret = SecretStr(f"sqlite:///{STATE_FOLDER}/store.db")
+    configuration: str | None = Field(None, min_length=1)
+    """Tells this file from others that share the store. By default its path does."""
 
 
 class EmbeddingSettings(Section):
@@ -41,7 +44,7 @@ class EmbeddingSettings(Section):
 
     @property
     def identity(self) -> str:
-        """Vectors are comparable only when this is the same."""
+        """What the model is called. Whether it is the index's model takes a probe."""
         return "none" if self.provider == "none" else f"{self.provider}:{self.model}"
 
     @property
@@ -52,9 +55,16 @@ class EmbeddingSettings(Section):
         return to_json(self.model_dump(by_alias=True, exclude={"api_key"}) | secret)
 
 
+def _duration_or_never(value: object) -> timedelta | Literal["never"]:
+    try:
+        return "never" if value == "never" else TypeAdapter(timedelta).validate_python(value)
+    except ValueError:
+        raise ValueError("should be an ISO 8601 duration, such as P1D, or `never`") from None
+
+
 class AccessSettings(Section):
     domains: tuple[str, ...] = ()
-    max_acl_age: timedelta | None = None
+    max_acl_age: Annotated[timedelta | Literal["never"], PlainValidator(_duration_or_never)] | None = None
 
 
 class ApiSettings(Section):
@@ -91,6 +101,14 @@ class PipelineSettings(Section):
     verification: AnyVerification | None = None
     scope: ScopeSettings = Field(default_factory=ScopeSettings)
     token_budget: int = Field(50_000_000, gt=0)
+    max_run_time: timedelta = Field(timedelta(minutes=15), gt=timedelta(0))
+
+    @property
+    def default_max_acl_age(self) -> timedelta | None:
+        """Only a pipeline that should be running by itself, and reading permissions, is expected to keep them fresh."""
+        if self.source.acl is not None or (gap := self.trigger.longest_gap()) is None:
+            return None
+        return max(timedelta(weeks=1), 3 * gap, 3 * self.source.permission_sweep)
 
 
 class Settings(Section):
@@ -114,9 +132,9 @@ class Settings(Section):
         if len({key.replace("-", "_") for key in self.pipelines}) < len(self.pipelines):
             raise ValueError("pipelines: two keys differ only in `-` and `_`, which Dagster can't tell apart")
         for key, pipeline in self.pipelines.items():
-            if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", key):
+            if not KEY.fullmatch(key):
                 raise ValueError(f"pipelines.{key}: a key takes letters, digits, `_` and `-`")
-            uses = [("transform", pipeline.transform.agent, EXTRACT)]
+            uses = [("transform", name, EXTRACT) for name in pipeline.transform.agents]
             if isinstance(pipeline.verification, AgentVerification):
                 uses.append(("verification", pipeline.verification.agent, QUALITY))
             for section, name, built_in in uses:
@@ -143,6 +161,15 @@ class Settings(Section):
     @property
     def documents(self) -> DocumentSettings:
         return self.memory.pipeline_v2.documents
+
+    def max_acl_age(self, key: str, elsewhere: float | None = None) -> float | None:
+        """In seconds. `elsewhere` is the limit of the configuration that syncs the pipeline, if this one doesn't."""
+        given = self.access.max_acl_age
+        if key in self.pipelines:
+            limit = self.pipelines[key].default_max_acl_age if given is None else given
+            return limit.total_seconds() if isinstance(limit, timedelta) else None
+        ours = given.total_seconds() if isinstance(given, timedelta) else None
+        return min((each for each in (ours, elsewhere) if each is not None), default=None)
 
     def with_embedding(self, embedding: EmbeddingSettings) -> Self:
         changed = self.model_copy(update={"embedding": embedding})

@@ -2,6 +2,8 @@
 
 import re
 from datetime import datetime, timedelta
+from functools import cache
+from itertools import islice, pairwise, takewhile
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
@@ -36,6 +38,19 @@ def _cron(given: str) -> str:
     return expression
 
 
+@cache
+def _longest_gap(expression: str) -> timedelta:
+    """Days and times of day are walked apart, as a year has half a million minutes."""
+    from cronsim import CronSim
+
+    minute, hour, *days = expression.split()
+    start = datetime(2000, 1, 1) - timedelta(seconds=1)
+    times = list(takewhile(lambda time: time.day == 1, CronSim(f"{minute} {hour} * * *", start)))
+    dates = list(islice(CronSim(f"0 0 {' '.join(days)}", start), 2 if set(days) == {"*"} else 800))
+    overnight = max(later - earlier for earlier, later in pairwise(dates)) - (times[-1] - times[0])
+    return max([overnight, *(later - earlier for earlier, later in pairwise(times))])
+
+
 def _timezone(name: str) -> str:
     try:
         return ZoneInfo(name).key
@@ -58,16 +73,25 @@ Cron = Annotated[str, AfterValidator(_cron)]
 class ManualTrigger(Section):
     type: Literal["manual"] = "manual"
 
+    def longest_gap(self) -> None:
+        return None
+
 
 class CronTrigger(Section):
     type: Literal["cron"]
     expression: Cron
     timezone: Annotated[str, AfterValidator(_timezone)] = "UTC"
 
+    def longest_gap(self) -> timedelta:
+        return _longest_gap(self.expression)
+
 
 class IntervalTrigger(Section):
     type: Literal["interval"]
     duration: Annotated[timedelta, _at_least(timedelta(minutes=1), "PT1M. To react sooner, use `type: on_change`")]
+
+    def longest_gap(self) -> timedelta:
+        return self.duration
 
 
 class OnChangeTrigger(Section):
@@ -76,6 +100,9 @@ class OnChangeTrigger(Section):
     """The time between looks at the source. By default, short for a folder and longer for a remote service."""
     max_interval: Annotated[timedelta, _at_least(timedelta(minutes=1), "PT1M")] = timedelta(hours=1)
     """A sync starts at least this often, for what a look can't see."""
+
+    def longest_gap(self) -> timedelta:
+        return self.max_interval
 
 
 AnyTrigger = Annotated[ManualTrigger | CronTrigger | IntervalTrigger | OnChangeTrigger, Field(discriminator="type")]

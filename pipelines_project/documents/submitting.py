@@ -1,18 +1,22 @@
 """Record submitted documents and their jobs. Many submissions share one commit."""
 
 from collections.abc import Sequence
-from itertools import groupby
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from pipelines_project.config import Settings
+from pipelines_project.documents.apply import apply, new_keys
 from pipelines_project.model.access import Acl, Caller, Permissions, Scope
-from pipelines_project.model.text import Json, number_for
+from pipelines_project.model.actions import Submit
+from pipelines_project.model.text import Json, number_for, to_json
 from pipelines_project.model.tokens import TOKEN_USER
-from pipelines_project.store import Store, Transaction, access, documents, jobs, submissions, texts
+from pipelines_project.store import Store, Transaction, access, acls, jobs, submissions
 
 QUICK_CHARACTERS = 8000
+ACL_DIFFERS = (
+    "The document's ACL differs from this `acl`, and is unchanged. To change it, delete it and submit it again."
+)
 
 
 class Submission(Struct, kw_only=True):
@@ -47,6 +51,21 @@ class Submission(Struct, kw_only=True):
         acl = self.acl or (Acl(public_access="reader") if submitter.startswith(TOKEN_USER) else Acl())
         return Permissions(acl, replace(acl, owners=(*(acl.owners or ()), submitter)))
 
+    def as_action(self, key: str) -> Submit:
+        return Submit(
+            key=key,
+            scope=self.scope,
+            permissions=self.permissions(),
+            source_type=self.source_type,
+            source_url=self.url,
+            url_key=self.url_key,
+            title=self.title,
+            content_type=self.content_type,
+            connector_id=self.connector_id,
+            metadata=self.metadata,
+            text=self.text,
+        )
+
 
 def submit(store: Store, settings: Settings, given: Sequence[Submission]) -> list[Json]:
     """A receipt for each. Writers take turns, so no other can add a URL between the look-up and the insert."""
@@ -61,34 +80,24 @@ def submit(store: Store, settings: Settings, given: Sequence[Submission]) -> lis
                 elif key is None or key not in adding:  # a repeat waits a round, to be compared with the first
                     new.append(at)
                     adding.add(key)
-            for scope, group in groupby(sorted(new, key=lambda at: given[at].scope.id), lambda at: given[at].scope):
-                places = list(group)
-                receipts.update(zip(places, _record(tx, scope, [given[at] for at in places]), strict=True))
+            receipts.update(zip(new, _record(tx, [given[at] for at in new]), strict=True))
     return [receipts[at] for at in range(len(given))]
 
 
 def _duplicate(tx: Transaction, settings: Settings, submission: Submission, url_key: int) -> Json | None:
-    reader = access.Reader(tx, submission.caller, settings.access)
-    document = submissions.existing(tx, reader, url_key, submission.url)
-    return None if document is None else {"id": document.key, "status": document.status, "deduplicated": True}
+    reader = access.Reader(tx, submission.caller, settings)
+    if (document := submissions.existing(tx, reader, url_key, submission.url)) is None:
+        return None
+    receipt = {"id": document.key, "status": document.status, "deduplicated": True}
+    kept = acls.load(tx, [document.acl_id])[document.acl_id].acl
+    if submission.acl is not None and submission.acl.principals() != kept.principals():
+        receipt |= {"aclDiffers": True, "warning": ACL_DIFFERS}
+    return receipt
 
 
-def _record(tx: Transaction, scope: Scope, new: Sequence[Submission]) -> list[Json]:
-    permissions = [each.permissions() for each in new]
-    access.save(tx, permissions)
-    acl_ids = [each.id for each in permissions]
-    text_ids = iter(texts.save(tx, [each.text for each in new if each.text is not None]))
-    as_given = ("source_type", "title", "content_type", "connector_id", "metadata", "url_key")
-    keys = documents.create(
-        tx,
-        scope,
-        len(new),
-        status="queued",
-        acl_id=acl_ids,
-        published_acl_id=acl_ids,
-        source_url=[each.url for each in new],
-        text_id=[None if each.text is None else next(text_ids) for each in new],
-        **{name: [getattr(each, name) for each in new] for name in as_given},
-    )
-    job_keys = jobs.add(tx, list(keys), [each.is_quick for each in new], [each.upload for each in new])
-    return [{"id": key, "status": "queued", "jobId": job} for key, job in zip(keys.values(), job_keys, strict=True)]
+def _record(tx: Transaction, new: Sequence[Submission]) -> list[Json]:
+    keys = new_keys(len(new))
+    ids = apply(tx, [each.as_action(key) for each, key in zip(new, keys, strict=True)]).submitted_ids
+    submitters = [to_json(each.caller) if each.source_type == "file" and each.url else None for each in new]
+    job_keys = jobs.add(tx, ids, [each.is_quick for each in new], [each.upload for each in new], submitters)
+    return [{"id": key, "status": "queued", "jobId": job} for key, job in zip(keys, job_keys, strict=True)]

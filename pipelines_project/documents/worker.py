@@ -15,7 +15,9 @@ from functools import partial
 from uuid import uuid4
 
 from pipelines_project.config import Settings
-from pipelines_project.documents.ingesting import Batch, Ingester
+from pipelines_project.documents.apply import apply
+from pipelines_project.documents.ingester import Batch, Ingester, give_up, release
+from pipelines_project.model.actions import Advance
 from pipelines_project.model.errors import PipelinesError, describe
 from pipelines_project.runtime.processes import is_dead, this_process
 from pipelines_project.store import Store, Transaction, jobs
@@ -105,8 +107,7 @@ class DocumentWorker:
             with self._store.write() as tx:
                 _recover(tx, self._holder)
                 claimed = jobs.claim(tx, quick, QUICK_BATCH if quick else 1, lease, self._holder, LEASE_SECONDS)
-                jobs.advance(tx, [job.id for job in claimed if job.text_id is None], "extracting")
-                jobs.advance(tx, [job.id for job in claimed if job.text_id is not None], "chunking")
+                apply(tx, [Advance(job.id, "extracting" if job.text_id is None else "chunking") for job in claimed])
             if claimed:
                 self._batches[lease] = Batch(self._store, lease, claimed)
             return self._batches.get(lease)
@@ -145,6 +146,6 @@ def _recover(tx: Transaction, own_name: str) -> None:
         if job.available_at > now and job.lease_holder not in dead:
             continue
         if job.attempts >= jobs.MAX_ATTEMPTS:
-            jobs.give_up(tx, job.document_id, f"A worker stopped on this document {job.attempts} times")
+            give_up(tx, job.document_id, f"A worker stopped on this document {job.attempts} times")
         else:
-            jobs.release(tx, [job.document_id], "A worker stopped before it finished", 0)
+            release(tx, [job.document_id], "A worker stopped before it finished", 0)

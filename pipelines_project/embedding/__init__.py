@@ -5,9 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pipelines_project.config import Settings, load_settings
+from pipelines_project.config import Settings
 from pipelines_project.config.settings import EmbeddingSettings
-from pipelines_project.model.errors import ConfigError, PipelinesError
+from pipelines_project.model.errors import PipelinesError
 
 if TYPE_CHECKING:
     from pipelines_project.embedding.contract import Embedder
@@ -38,29 +38,6 @@ def start_loading(settings: Settings) -> None:
 
         if model_files.at_hand(settings.embedding.model, _folder(settings)):
             threading.Thread(target=load).start()
-
-
-def following_index(settings: Settings, identity: str, public_json: str) -> Settings:
-    """These settings, with the index's model: `reembed` may be under way, or have ended since they were read.
-
-    A key is never stored, and goes only to the server that it is configured for. Without it there is no model.
-    """
-    if settings.embedding.identity == identity:
-        return settings
-    configured = settings.embedding
-    with suppress(ConfigError):
-        latest = load_settings(settings.path)
-        latest.require("embedding")
-        configured = latest.embedding
-    if configured.identity not in (identity, "none"):
-        stored = EmbeddingSettings.model_validate_json(public_json)
-        if stored.api_key is None or stored.provider != "openai":
-            configured = stored
-        elif configured.api_key and configured.base_url == stored.base_url:
-            configured = stored.model_copy(update={"api_key": configured.api_key})
-        else:
-            configured = EmbeddingSettings(provider="none")
-    return settings.with_embedding(configured)
 
 
 def _folder(settings: Settings) -> Path | None:

@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 from pipelines_project.extraction.formats import identify
 from pipelines_project.extraction.kinds import MAX_FILE_BYTES
 from pipelines_project.extraction.limits import Options
-from pipelines_project.extraction.parser_process import Outcome, attempt
+from pipelines_project.extraction.parser_process import Outcome, as_result, attempt
 from pipelines_project.extraction.pool import Pool
 from pipelines_project.model.content import Extracted, File
 from pipelines_project.model.errors import RecordError
@@ -96,10 +96,7 @@ class _Job(NamedTuple, Generic[Key]):
     """Whether the files need only decoding, which can't hang or crash."""
 
     def results(self, outcomes: list[Outcome]) -> Results[Key]:
-        return [
-            (key, RecordError(outcome) if isinstance(outcome, str) else outcome)
-            for key, outcome in zip(self.keys, outcomes, strict=True)
-        ]
+        return [(key, as_result(outcome)) for key, outcome in zip(self.keys, outcomes, strict=True)]
 
 
 class _Running(Generic[Key]):
@@ -139,7 +136,7 @@ def _split(batch: list[tuple[Key, File]]) -> Iterator[_Job[Key]]:
         if len(file.data) > MAX_FILE_BYTES:
             continue
         if not (file.name.isascii() and (file.content_type or "").isascii()):  # a lone surrogate can't be sent
-            file = File(clean(file.name), file.data, file.content_type and clean(file.content_type))
+            file = File(clean(file.name), file.data, file.content_type and clean(file.content_type), file.is_typed)
         keys.append(key)
         files.append(file)
         kind = identify(file)

@@ -53,6 +53,7 @@ _BY_CONTENT_TYPE = {row.content_type: name for name, row in FORMATS.items() if n
     "application/xhtml+xml": "html",
     "text/xml": "xml",
 }
+_READABLE_TYPES = {*_BY_CONTENT_TYPE, *(row.content_type for row in FORMATS.values())}
 # Programs export HTML, MHTML and delimited text under these names, and Office opens them.
 _LOOSELY_USED = frozenset(["doc", "xls", "rtf", "msg"])
 
@@ -68,15 +69,26 @@ _MAIL_HEADER = re.compile(rb"^(?:mime-version|message-id|received|return-path|fr
 _SNIFFED_BYTES = 4096
 
 
+def is_readable_type(content_type: str | None) -> bool:
+    """Whether this names a format that can be read."""
+    return bool(content_type) and _bare(content_type or "") in _READABLE_TYPES
+
+
+def _bare(content_type: str) -> str:
+    return content_type.partition(";")[0].strip().lower()
+
+
 def identify(file: File) -> str:
     """A key of `FORMATS`, or `zip` or `ole` for a container that must be opened to tell.
 
-    The content outranks the name, and the name outranks the claimed type.
+    The content outranks the name, and the name outranks the claimed type, unless that is known to be right.
     """
     if signature := _SIGNED.match(file.data):
         return _SIGNATURES[signature[1]]
     named = _BY_EXTENSION.get(extension(file.name))
-    claimed = _BY_CONTENT_TYPE.get(file.content_type.partition(";")[0].strip().lower()) if file.content_type else None
+    claimed = _BY_CONTENT_TYPE.get(_bare(file.content_type)) if file.content_type else None
+    if claimed and file.is_typed:
+        return claimed
     if named and named not in _LOOSELY_USED and claimed != "html":
         return named
     # Without NULs and byte-order marks, the ASCII in any Unicode encoding can be matched.

@@ -5,7 +5,7 @@ import signal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pipelines_project.model.errors import RecordError
+from pipelines_project.model.errors import EncryptedError, RecordError
 
 MAX_PAGES = 20_000
 MAX_NESTING = 10
@@ -46,7 +46,7 @@ def damaged(cause: object) -> RecordError:
 
 
 def encrypted() -> RecordError:
-    return RecordError("The file is encrypted or password-protected. Save a copy without the password.")
+    return EncryptedError("The file is encrypted or password-protected. Save a copy without the password.")
 
 
 def only_pictures() -> RecordError:

@@ -6,15 +6,22 @@ import resource
 import signal
 import socket
 from contextlib import suppress
+from typing import NamedTuple
 
 import msgspec
 
 from pipelines_project.extraction.limits import Options
 from pipelines_project.extraction.reading import read
 from pipelines_project.model.content import Extracted, File
-from pipelines_project.model.errors import RecordError, describe
+from pipelines_project.model.errors import EncryptedError, RecordError, describe
 
-Outcome = Extracted | str
+
+class Refusal(NamedTuple):
+    message: str
+    is_encrypted: bool = False
+
+
+Outcome = Extracted | Refusal
 """A file's text, or why it has none."""
 
 INTEGER_BYTES = 8
@@ -44,7 +51,13 @@ def attempt(file: File, options: Options) -> Outcome:
     try:
         return read(file, options)
     except RecordError as error:
-        return describe(error)
+        return Refusal(describe(error), isinstance(error, EncryptedError))
+
+
+def as_result(outcome: Outcome) -> Extracted | RecordError:
+    if isinstance(outcome, Extracted):
+        return outcome
+    return (EncryptedError if outcome.is_encrypted else RecordError)(outcome.message)
 
 
 def serve(channel_fd: int, progress_fd: int, lifeline_fd: int) -> None:

@@ -17,7 +17,7 @@ from pathlib import Path
 import msgspec
 
 from pipelines_project.extraction.limits import Options
-from pipelines_project.extraction.parser_process import INTEGER_BYTES, OUT_OF_MEMORY, Outcome, receive, send
+from pipelines_project.extraction.parser_process import INTEGER_BYTES, OUT_OF_MEMORY, Outcome, Refusal, receive, send
 from pipelines_project.model.content import File
 from pipelines_project.model.errors import PipelinesError
 from pipelines_project.runtime.machine import cores
@@ -62,7 +62,11 @@ class Pool:
             culprit = process.file_in_hand()
             code = process.close()
         if culprit is not None and not self._closed:
-            return [*self._read(files[:culprit]), self._cause_of_death(code), *self._read(files[culprit + 1 :])]
+            return [
+                *self._read(files[:culprit]),
+                Refusal(self._cause_of_death(code)),
+                *self._read(files[culprit + 1 :]),
+            ]
         if may_retry:  # it may have been killed while idle
             return self._read(files, may_retry=False)
         raise PipelinesError(f"The parser processes don't start (exit code {code}). Check free memory and the install.")

@@ -8,9 +8,7 @@ from pipelines_project.extraction.formats import FORMATS, identify
 from pipelines_project.extraction.limits import Options, damaged
 from pipelines_project.model.content import Extracted, File
 from pipelines_project.model.errors import RecordError, describe
-from pipelines_project.model.text import clean
-
-MAX_TITLE_LENGTH = 500
+from pipelines_project.model.text import as_title, clean
 
 Reader = Callable[[bytes, str, Options], Extracted]
 """Takes a file's bytes and its key in `FORMATS`."""
@@ -35,7 +33,7 @@ def _read(file: File, options: Options) -> Extracted:
     result.text = "" if result.text.isspace() else tidy(result.text)
     options.check_size(len(result.text) if result.text.isascii() else len(result.text.encode()))
     if result.title is not None:
-        result.title = clean(" ".join(result.title.split()))[:MAX_TITLE_LENGTH] or None
+        result.title = as_title(result.title) or None
     return result
 
 

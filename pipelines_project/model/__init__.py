@@ -1,1 +1,1 @@
-"""The typed values that every layer shares."""
+"""Records, documents, access and the lifecycle, as pure values and functions. Start with `lifecycle`."""

@@ -1,6 +1,6 @@
 """A record's content on its way from bytes to chunks."""
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 
 class File(Struct, gc=False):
@@ -8,6 +8,8 @@ class File(Struct, gc=False):
     data: bytes
     content_type: str | None = None
     """As the source claims it; it may be wrong."""
+    is_typed: bool = False
+    """Whether `content_type` outranks the name."""
 
 
 class Extracted(Struct, gc=False):
@@ -31,6 +33,9 @@ class Layout(Struct, omit_defaults=True, gc=False):
     @classmethod
     def of(cls, extracted: Extracted) -> "Layout":
         return cls(extracted.content_type, extracted.title, extracted.page_starts, extracted.unread_pages)
+
+
+read_layout = json.Decoder(Layout).decode
 
 
 class Chunk(Struct, gc=False):

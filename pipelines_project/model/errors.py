@@ -34,8 +34,20 @@ class RecordError(PipelinesError):
     """One record can't be processed. It becomes a dead letter and the others carry on."""
 
 
+class TransientError(RecordError):
+    """A fault that may pass: the network failed on every attempt, a deadline passed, or a server was unwell."""
+
+
+class EncryptedError(RecordError):
+    """The file has a password, so its old text must be hidden."""
+
+
 class PermissionsError(RecordError):
     """A record's permissions can't be read, so it must be hidden."""
+
+
+class MalformedError(PermissionsError):
+    """What the source says of a record can't be stored. It is hidden even under the operator's ACL."""
 
 
 class MissingExtraError(ConfigError):

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from pipelines_project.model.text import Json, number_for
+from pipelines_project.model.text import Json
 
 RunStatus = Literal["running", "completed", "failed", "cancelled"]
 
@@ -32,6 +32,8 @@ class RunOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Process the pending dead letters, narrowed by `records`, `retry_run_id` and `retry_origin`."""
     retry_run_id: str | None = None
     retry_origin: str | None = None
+    follows: str | None = None
+    """Carry on from the run with this id."""
 
     @property
     def by_id(self) -> bool:
@@ -66,7 +68,10 @@ class Listing(Struct, kw_only=True):
     gaps: list[Gap] = []
     state: Json | None = None
     error: str | None = None
-    """Why it broke off, or can't be trusted."""
+    """Why it broke off."""
+    is_empty: bool = False
+    unseen: int = 0
+    """In a run of chosen records: how many of the others the source lacks."""
 
     def covers(self, denied_only: bool) -> Callable[[str], bool]:
         """A test of whether a location lies in one of the gaps."""
@@ -75,32 +80,38 @@ class Listing(Struct, kw_only=True):
         return lambda location: location in exact or location.startswith(prefixes)
 
 
-class Entry(Struct, array_like=True, gc=False):
-    """A record as the store keeps it: cleaned, its metadata as JSON, its permissions by id."""
+class Terms(Struct, frozen=True):
+    """What the operator had set for a pipeline when it last ran."""
 
-    id: str
-    name: str | None = None
-    """`None` when only the id is known."""
-    link: str | None = None
-    location: str | None = None
-    watermark: str | None = None
-    acl_id: int | None = None
-    """`None` when the permissions, and with them the user metadata, weren't read."""
-    system_metadata: str = "{}"
-    user_metadata: str = "{}"
-    content_type: str | None = None
-    permissions_error: str | None = None
-    deleted: bool = False
+    origin: str
+    """A hash of where the source is. A watermark counts only there."""
+    selection: str
+    scope_id: int
+    acl_id: int | None
 
-    def fingerprint(self, scope_id: int) -> int | None:
-        """Covers all that a run compares, so an equal fingerprint means that there is nothing to do."""
-        if self.watermark is None or self.acl_id is None:
-            return None
-        return number_for(
-            f"{self.id}\0{self.watermark}\0{self.name}\0{self.link}\0{self.location}\0{self.acl_id ^ scope_id}"
-            f"\0{self.user_metadata}"
-        )
 
-    def inputs(self) -> int:
-        """A hash of what an agent sees besides the content."""
-        return number_for(f"{self.name}\0{self.user_metadata}")
+class Progress(Struct, kw_only=True, omit_defaults=True):
+    """Where a run stands, and the chain of runs that it is part of."""
+
+    chain_began_at: float = 0.0
+    chain_tokens: int = 0
+    """Spent by the runs before it."""
+    out_of_budget: bool = False
+    after_session: int = 0
+    """Its sessions have higher ids."""
+    deadline: float = 0.0
+    """When it starts no more work."""
+    work_seconds: float = 0.0
+    is_reselected: bool = False
+    """The settings that choose among the source's records have just changed."""
+    judge_fell_behind: bool = False
+    quota: int | None = None
+    """The most records that it takes, so as not to fetch many more than its judge has time for."""
+    is_routed: bool = False
+    """Each of its records has succeeded, has its dead letter or is owed."""
+    is_settled: bool = False
+    """All but its vectors are done, so another run may take over."""
+    is_embedded: bool = False
+    embedding_error: str | None = None
+    continues: bool = False
+    """Another run should follow it."""

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 Json = dict[str, Any]
+MAX_TITLE_LENGTH = 500
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _NEEDS_ESCAPE = re.compile("[\0\ud800-\udfff\ufffd]")
@@ -19,6 +20,10 @@ _encode = msgspec.json.Encoder(enc_hook=str).encode
 def clean(text: str) -> str:
     """Replace NUL, which Postgres refuses, and lone surrogates, which UTF-8 can't hold."""
     return text if text.isascii() and "\0" not in text else _UNSTORABLE.sub("\ufffd", text)
+
+
+def as_title(text: str) -> str:
+    return clean(" ".join(text.split()))[:MAX_TITLE_LENGTH]
 
 
 def escape_id(source_id: str) -> str:
@@ -40,6 +45,10 @@ def to_json(value: object) -> str:
     except UnicodeEncodeError:
         pass
     return _encode(_clean_all(value)).decode()
+
+
+def optional_json(value: object) -> str | None:
+    return to_json(value) if value else None
 
 
 def from_json(text: str | bytes | None) -> Any:

@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from pipelines_project.model.text import Json
-from pipelines_project.store import Transaction, dead_letters, integrity, records
+from pipelines_project.store import Transaction, access, dead_letters, integrity, records
 from pipelines_project.sync.pipeline import Pipeline
 
 MAX_DEAD_LETTER_SHARE = 0.05
@@ -29,7 +29,7 @@ def records_accounted_for(tx: Transaction, pipeline: Pipeline, run: Json) -> Fin
     settled = run["records_processed"] + run["records_skipped"] + run["records_failed"]
     left, unlisted = run["records_fetched"] - settled + run.get("records_deferred", 0), len(run["unlisted"])
     summary = f"Records left unsettled: {left:,} of {run['records_fetched']:,}. Parts not listed: {unlisted:,}."
-    is_whole = run["status"] == "completed"
+    is_whole = run["status"] in ("completed", "running") and not run["error"]
     return Finding(
         is_whole and not left and not unlisted,
         summary if is_whole else f"The run didn't complete. {summary}",
@@ -47,7 +47,7 @@ def few_dead_letters(tx: Transaction, pipeline: Pipeline, run: Json) -> Finding:
 
 def no_large_deletion(tx: Transaction, pipeline: Pipeline, run: Json) -> Finding:
     """The run deleted at most ten records, or at most 20 % of them."""
-    deleted = run["records_deleted"]
+    deleted = run["records_deleted"] - run.get("records_moved", 0)
     if deleted <= FEW_DELETIONS:
         return Finding(True, f"Records deleted: {deleted}.", {"records_deleted": deleted})
     share = deleted / (deleted + records.total(tx, pipeline.key))
@@ -57,8 +57,10 @@ def no_large_deletion(tx: Transaction, pipeline: Pipeline, run: Json) -> Finding
 
 def permissions_fresh(tx: Transaction, pipeline: Pipeline, run: Json) -> Finding:
     """All permissions were read within `access.maxAclAge`; without it, within a day or two permission sweeps."""
-    limit = pipeline.settings.access.max_acl_age or max(timedelta(days=1), 2 * pipeline.config.source.permission_sweep)
-    if (checked_at := integrity.permissions_checked_at(tx, pipeline.key)) is None:
+    limit = pipeline.settings.access.max_acl_age
+    if not isinstance(limit, timedelta):
+        limit = max(timedelta(days=1), 2 * pipeline.config.source.permission_sweep)
+    if (checked_at := access.permissions_read_at(tx, pipeline.key)) is None:
         return Finding(False, "No run has read every record's permissions yet.", {})
     age = timedelta(seconds=max(0, round(time.time() - checked_at)))
     summary = f"The oldest permissions were read {age} ago. The limit is {limit}."

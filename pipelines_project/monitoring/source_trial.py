@@ -5,7 +5,7 @@ from contextlib import closing
 from pipelines_project.model.errors import describe
 from pipelines_project.model.text import Json
 from pipelines_project.sources import Page
-from pipelines_project.sync.entries import Entries
+from pipelines_project.sync.intake import Intake
 from pipelines_project.sync.pipeline import Pipeline
 
 
@@ -18,12 +18,10 @@ def check_source(pipeline: Pipeline) -> Json:
                 problems += [f"Can't list {gap.prefix or 'everything'}: {gap.reason}" for gap in page.gaps]
                 if page.records:
                     found = f"The first page lists {len(page.records):,} records."
-                    entries = [Entries(pipeline).of(record, True) for record in page.records]
-                    problems += [
-                        f"{entry.id}: {entry.permissions_error}" for entry in entries if entry.permissions_error
-                    ]
+                    listed = [Intake(pipeline).take(record, True) for record in page.records]
+                    problems += [f"{each.id}: {each.error}" for each in listed if each.error]
                     if connector.fetch(page.records[0].id) is None:
-                        problems.append(f"{entries[0].id} is listed, but can't be fetched by its id")
+                        problems.append(f"{listed[0].id} is listed, but can't be fetched by its id")
                     break
     except Exception as error:
         problems = [describe(error), *(problem for problem in problems if describe(error) not in problem)]

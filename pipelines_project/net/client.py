@@ -11,10 +11,10 @@ from typing import Any
 import httpcore
 import httpx
 
-from pipelines_project.model.errors import RecordError
+from pipelines_project.model.errors import RecordError, TransientError
 from pipelines_project.net.body import inflate, read_past
 from pipelines_project.net.connections import Budget, Pools
-from pipelines_project.net.errors import TooLargeError, TransientError
+from pipelines_project.net.errors import TooLargeError
 from pipelines_project.net.guard import AddressGuard
 from pipelines_project.net.retry import RETRIED_STATUSES, Backoff, RateLimiter, retry_after
 from pipelines_project.net.urls import origin, parse, redact

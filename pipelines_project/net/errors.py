@@ -3,10 +3,6 @@
 from pipelines_project.model.errors import RecordError
 
 
-class TransientError(RecordError):
-    """The network failed on every attempt, or the deadline passed."""
-
-
 class TooLargeError(RecordError):
     """A body is past its limit."""
 

@@ -1,4 +1,4 @@
-"""A pipeline's four assets, each a graph of the shared ops."""
+"""A pipeline's five assets, each a graph of the shared ops."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ def build_assets(settings: Settings, key: str) -> list[dg.AssetsDefinition]:
     name, pipeline = dagster_name(key), settings.pipeline(key)
     common: dict[str, Any] = {"key_prefix": name, "group_name": name}
     database = "sqlite" if settings.store.url.get_secret_value().startswith("sqlite") else "postgres"
-    agents = {pipeline.transform.agent}
+    agents = set(pipeline.transform.agents)
     agents |= {pipeline.verification.agent} if isinstance(pipeline.verification, AgentVerification) else set()
     agent_kinds = {settings.agents[agent].type if agent in settings.agents else "python" for agent in agents}
     embedding_kinds = {"local": {"onnx"}, "openai": {"openai"}, "none": set()}[settings.embedding.provider]
@@ -41,9 +41,9 @@ def build_assets(settings: Settings, key: str) -> list[dg.AssetsDefinition]:
         shards = ops.compare_watermarks(handle).map(ops.run_transform_sessions).map(ops.run_judge_sessions)
         return ops.collect_sessions(handle, shards.collect())
 
-    @dg.graph_asset(ins=after("sessions"), kinds={database, *embedding_kinds}, **common)
+    @dg.graph_asset(ins=after("sessions"), kinds={database}, **common)
     def documents(handle: Any) -> Any:
-        """The chunked, embedded documents that search serves, with their permissions."""
+        """The chunked documents that search serves, with their permissions."""
         shards = shard_documents.alias("shard_documents")(handle)
         return ops.collect_documents(handle, shards.map(ops.materialize_documents).collect())
 
@@ -52,4 +52,9 @@ def build_assets(settings: Settings, key: str) -> list[dg.AssetsDefinition]:
         """The records that failed, with their causes."""
         return ops.route_dead_letters(handle)
 
-    return [source_records, sessions, documents, dead_letters]
+    @dg.graph_asset(ins=after("documents"), kinds={database, *embedding_kinds}, **common)
+    def chunks(handle: Any) -> Any:
+        """The documents' chunks with their vectors. Until a chunk has them, search finds it by its words."""
+        return ops.embed_chunks(handle)
+
+    return [source_records, sessions, documents, dead_letters, chunks]

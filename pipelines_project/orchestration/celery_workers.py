@@ -23,7 +23,8 @@ from pipelines_project.config import Settings
 from pipelines_project.model.errors import ConfigError, PipelinesError, UnavailableError, describe, keep_secret
 from pipelines_project.model.runs import RunHandle, RunStatus
 from pipelines_project.orchestration.names import dagster_run_id
-from pipelines_project.store import Store, Transaction, runs
+from pipelines_project.runtime.processes import this_process
+from pipelines_project.store import Store, Transaction, pipelines
 from pipelines_project.sync import lease
 from pipelines_project.sync.settlement import end_run
 
@@ -106,11 +107,11 @@ class _Watch:
     def _hold_lease(self) -> None:
         with suppress(UnavailableError), self._store.write() as tx:  # if the store is down, the steps say so
             for run in self._live_runs(tx):
-                runs.renew_lease(tx, run, lease.this_process(), lease.LEASE_SECONDS)
+                pipelines.renew_lease(tx, run, this_process(), lease.LEASE_SECONDS)
 
     def _live_runs(self, tx: Transaction) -> list[RunHandle]:
-        leases = (each for each in runs.all_pipelines(tx) if dagster_run_id(each.lease_run_id or "") == self._run_id)
-        return [RunHandle(each.key, each.lease_run_id) for each in leases]
+        leases = (RunHandle(each.key, each.lease_run_id or "") for each in pipelines.every(tx))
+        return [each for each in leases if dagster_run_id(each.run_id) == self._run_id]
 
     def lose(self, cause: str) -> None:
         self.loss = self.loss or cause

@@ -1,6 +1,6 @@
 """A pipeline's asset checks.
 
-A sync reports the cheap ones from its last op, which costs no step. The checks job runs them all.
+A sync reports the cheap ones from `route_dead_letters`, which costs no step. The checks job runs them all.
 """
 
 from collections.abc import Iterable, Iterator
@@ -42,13 +42,13 @@ def evaluate(
 
 
 def build_checks(key: str) -> dg.AssetChecksDefinition:
-    last = [asset_key(key, "dead_letters")]  # in a run with the assets, the checks wait until the sync has ended
+    last = ("dead_letters", "chunks")  # in a run with the assets, the checks wait until the sync has ended
     specs = [
         dg.AssetCheckSpec(
             check.__name__,
             asset=asset_key(key, asset),
             description=check.__doc__,
-            additional_deps=None if asset == "dead_letters" else last,
+            additional_deps=[asset_key(key, each) for each in last if each != asset],
         )
         for check, asset in _ALL.items()
     ]

@@ -43,7 +43,9 @@ class HandleIOManager(dg.ConfigurableIOManager):
 
         name, table = asset.path
         if table == "source_records":
-            raise dg.Failure("`source_records` has no rows to load. Take `documents`, `sessions` or `dead_letters`.")
+            raise dg.Failure(
+                "`source_records` has no rows to load. Take `documents`, `chunks`, `sessions` or `dead_letters`."
+            )
         key = next(key for key in self.project.settings.pipelines if dagster_name(key) == name)
 
         def schema_then_batches() -> Iterator[Any]:

@@ -16,8 +16,8 @@ from pipelines_project.orchestration.instance import history_failures, project_i
 from pipelines_project.orchestration.jobs import build_resources, job_name, pipeline_job
 from pipelines_project.orchestration.names import PROCESS_TAG
 from pipelines_project.orchestration.options import RETRY_OPTIONS, SYNC_OPTIONS
+from pipelines_project.runtime.processes import this_process
 from pipelines_project.store import Store, runs
-from pipelines_project.sync import lease
 from pipelines_project.sync.settlement import end_run
 
 __all__ = ["launch", "project_instance"]
@@ -43,7 +43,7 @@ def launch(settings: Settings, instance: dg.DagsterInstance, key: str, options: 
     """Raises what failed the run, if anything did."""
     given = msgspec.json.decode(msgspec.json.encode(options))
     config = {name: given[name] for name in (RETRY_OPTIONS if options.retry else SYNC_OPTIONS) if name in given}
-    tags = {PROCESS_TAG: lease.this_process(), **_ON_THE_JOBS_PAGE}
+    tags = {PROCESS_TAG: this_process(), **_ON_THE_JOBS_PAGE}
     if settings.execution.executor == "celery":
         pointer = (__name__, configured_job.__name__, (key, options.retry))
         result = celery_support().execute(settings, pointer, config, instance, run_id, tags)
@@ -63,7 +63,7 @@ def _settle(settings: Settings, run_id: str, events: Sequence[dg.DagsterEvent]) 
     error = _as_error(causes[0]) if causes else errors.PipelinesError("The run was cancelled")
     with closing(Store.open(settings)) as store, store.write() as tx:
         end_run(tx, run_id, "failed" if causes else "cancelled", str(error) if causes else None)
-        run = runs.get(tx, run_id)
+        run = runs.find(tx, run_id)
     if not causes and (run is None or run.status != "cancelled"):
         return KeyboardInterrupt()  # it came before or after the sync, and still stops the command
     return type(error)(run.error) if run and run.error else error  # the store has what the UI may not show
@@ -72,6 +72,6 @@ def _settle(settings: Settings, run_id: str, events: Sequence[dg.DagsterEvent]) 
 def _as_error(failure: Any) -> errors.PipelinesError:
     if reported := getattr(failure, "user_failure_data", None):
         kind = getattr(errors, reported.metadata["error"].value, None) if "error" in reported.metadata else None
-        is_config = kind is not None and issubclass(kind, errors.ConfigError)
-        return (errors.ConfigError if is_config else errors.PipelinesError)(reported.description)
+        known = (each for each in (errors.ConfigError, errors.AlreadyRunningError) if kind and issubclass(kind, each))
+        return next(known, errors.PipelinesError)(reported.description)
     return errors.PipelinesError(errors.describe((failure.error.cause or failure.error).message.strip()))

@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-ASSETS = ("source_records", "sessions", "documents", "dead_letters")
+ASSETS = ("source_records", "sessions", "documents", "dead_letters", "chunks")
 PIPELINE_TAG = "pipelines/key"
 PROCESS_TAG = ".dagster/pipelines_process"  # the UI hides tags with this prefix
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from pipelines_project.model.runs import RunOptions
 from pipelines_project.model.text import clean
 
-SYNC_OPTIONS = ("full_refresh", "outdated", "dry_run", "allow_empty", "records")
+SYNC_OPTIONS = ("full_refresh", "outdated", "dry_run", "allow_empty", "records", "follows")
 RETRY_OPTIONS = ("records", "retry_run_id", "retry_origin", "dry_run")
 
 
@@ -17,17 +17,23 @@ class FetchConfig(dg.Config):
     full_refresh: bool = Field(False, description="Process every record afresh, calling the agents again.")
     outdated: bool = Field(False, description="Also redo the records that were made under older settings.")
     dry_run: bool = Field(False, description="Log what would happen. Nothing changes, and nothing is materialized.")
-    allow_empty: bool = Field(False, description="Let an empty source delete all of the pipeline's documents.")
+    allow_empty: bool = Field(False, description="Confirm that the records missing from the source really are gone.")
     records: list[str] = Field([], description="Only the records with these ids, whether or not they changed.")
     retry: bool = Field(False, description="Process the dead letters instead of listing the source.")
     retry_run_id: str = Field("", description="Only the dead letters that last failed in this run.")
     retry_origin: str = Field("", description="Only the dead letters of this origin: `pipeline` or `manual`.")
+    follows: str = Field(
+        "", description="Carry on from the run with this id. It is set for you when a run's time is up."
+    )
 
     def options(self, always_full_refresh: bool) -> RunOptions:
         if self.retry_origin not in ("", "pipeline", "manual"):
             raise dg.Failure("retry_origin should be `pipeline` or `manual`", allow_retries=False)
         given: dict[str, Any] = {name: value for name, value in self.model_dump(exclude={"pipeline"}).items() if value}
-        given |= {"records": tuple(map(clean, self.records)), "full_refresh": self.full_refresh or always_full_refresh}
+        is_full = self.full_refresh or (always_full_refresh and not self.follows)
+        given |= {"records": tuple(map(clean, self.records)), "full_refresh": is_full}
+        if self.follows and (is_full or self.outdated or self.records or self.retry):
+            raise dg.Failure("A run that follows another takes only what that one left", allow_retries=False)
         return RunOptions(**given)
 
 

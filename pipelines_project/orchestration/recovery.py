@@ -17,7 +17,8 @@ from pipelines_project.orchestration.names import (
 )
 from pipelines_project.orchestration.resources import ProjectResource
 from pipelines_project.orchestration.stages import safe_failures
-from pipelines_project.store import runs
+from pipelines_project.runtime.processes import is_dead
+from pipelines_project.store import pipelines, runs
 from pipelines_project.sync import lease
 from pipelines_project.sync.settlement import STOPPED, end_run, settle_abandoned
 
@@ -31,7 +32,7 @@ _UNDER_WAY = [_Status.STARTING, _Status.STARTED, _Status.CANCELING]
 def is_busy(instance: dg.DagsterInstance, project: ProjectResource, key: str) -> bool:
     """Whether a run of the pipeline is alive or waiting."""
     with project.store.read() as tx:
-        held = runs.pipeline(tx, key)
+        held = pipelines.get(tx, key)
     if held and held.lease_run_id and not lease.is_abandoned(held):
         return True
     unfinished = instance.get_run_records(
@@ -43,13 +44,13 @@ def is_busy(instance: dg.DagsterInstance, project: ProjectResource, key: str) ->
 def settle_store(instance: dg.DagsterInstance, project: ProjectResource) -> None:
     """End the store's runs that Dagster has given up, or whose process is gone."""
     with project.store.read() as tx:
-        leases = [each for each in runs.all_pipelines(tx) if each.lease_run_id]
-    for held in leases:
-        run = instance.get_run_by_id(dagster_run_id(held.lease_run_id))
+        leases = [(each, each.lease_run_id) for each in pipelines.every(tx) if each.lease_run_id]
+    for held, run_id in leases:
+        run = instance.get_run_by_id(dagster_run_id(run_id))
         if run and run.is_finished:
             was_cancelled = run.status == _Status.CANCELED
             with project.store.write() as tx:
-                end_run(tx, held.lease_run_id, *(("cancelled", None) if was_cancelled else ("failed", STOPPED)))
+                end_run(tx, run_id, *(("cancelled", None) if was_cancelled else ("failed", STOPPED)))
         elif lease.is_abandoned(held):
             with project.store.write() as tx:
                 settle_abandoned(tx, held.key)
@@ -89,7 +90,7 @@ def _is_dead(instance: dg.DagsterInstance, project: ProjectResource, record: dg.
     only_syncs = run.asset_selection and all(asset.path[0] in names for asset in run.asset_selection)
     if PIPELINE_TAG not in run.tags and not only_syncs:
         return False
-    if not run.parent_run_id and lease.is_dead(run.tags.get(PROCESS_TAG)):
+    if not run.parent_run_id and is_dead(run.tags.get(PROCESS_TAG)):
         return True
     events = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
     silence = time.time() - (events[0].timestamp if events else record.update_timestamp.timestamp())

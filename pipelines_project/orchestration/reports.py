@@ -18,8 +18,10 @@ _FIGURES = {
     "source_records": "records_fetched files_passed_over listing_seconds",
     "sessions": "records_transformed records_judged records_skipped records_parked input_tokens output_tokens"
     " cost judge_cost compare_seconds transform_seconds judge_seconds",
-    "documents": "records_processed records_deleted records_discarded acls_updated chunks_embedded publish_seconds",
-    "dead_letters": "records_failed",
+    "documents": "records_processed records_deleted records_discarded records_restored records_held acls_updated"
+    " publish_seconds",
+    "chunks": "chunks_embedded chunks_deferred chunks_refused embed_seconds",
+    "dead_letters": "records_failed records_deferred",
 }
 
 
@@ -55,7 +57,7 @@ def latest_dead_letters(pipeline: Pipeline) -> dict[str, Any]:
 def _cause(message: str, pipeline: Pipeline) -> str:
     """What follows the first colon is left out wherever an agent may have written it."""
     head, _, detail = describe(message).partition(": ")
-    may_quote = message.startswith((REJECTED, "Verification ")) or pipeline.config.transform.agent != EXTRACT
+    may_quote = message.startswith((REJECTED, "Verification ")) or set(pipeline.config.transform.agents) != {EXTRACT}
     return f"{head} (more in: pipelines dead-letters list)" if may_quote and detail else describe(message)
 
 

@@ -16,7 +16,7 @@ from pipelines_project.orchestration import reports
 from pipelines_project.orchestration.names import dagster_name, dagster_run_id, node_name, store_run_id
 from pipelines_project.orchestration.resources import ProjectResource
 from pipelines_project.runtime.garbage import collecting_seldom
-from pipelines_project.sync import lease
+from pipelines_project.runtime.processes import this_process
 from pipelines_project.sync.run import Run
 
 _LONGEST_SILENCE_SECONDS = 300
@@ -40,7 +40,11 @@ def new_run_id(context: dg.OpExecutionContext, key: str) -> str:
 
 @contextmanager
 def stage(
-    context: dg.OpExecutionContext, project: ProjectResource, handle: RunHandle, begins: bool = False
+    context: dg.OpExecutionContext,
+    project: ProjectResource,
+    handle: RunHandle,
+    begins: bool = False,
+    needs_lease: bool = True,
 ) -> Iterator[Run]:
     # An asset's output is stored by asset, not by run, so a re-executed step may be handed another run's.
     if not is_direct(context) and dagster_run_id(handle.run_id) != context.run_id:
@@ -52,10 +56,10 @@ def stage(
     has_one_process = is_direct(context) or "in_process" in context.job_def.executor_def.name
     try:
         with safe_failures(), collecting_seldom():
-            run = Run(project.pipeline(handle.pipeline_key), handle, lease.this_process() if has_one_process else None)
+            run = Run(project.pipeline(handle.pipeline_key), handle, this_process() if has_one_process else None)
             if begins:
                 run.begin()
-            with run.working(_progress_log(context)):
+            with run.working(_progress_log(context), needs_lease):
                 yield run
     except dg.DagsterExecutionInterruptedError:
         # Dagster takes an interrupt that the UI didn't ask for, such as Ctrl-C, for a failure.

@@ -23,23 +23,37 @@ _scanners = ThreadPoolExecutor(cores(), "scan")
 class Matrix:
     def __init__(self, dimensions: int) -> None:
         self.owners: Ids = np.empty(0, np.int64)
-        """Each row's memory, in rising order."""
+        """Each row's memory. A memory's rows are adjacent."""
+        self._spans: Ids = np.zeros((0, 2), np.int64)
+        """By memory id: its first row, and how many it has."""
         self.windows: Windows = np.empty((0, dimensions), np.int8)
         self.norms = np.empty(0, np.float32)
 
     def add(self, memories: Sequence[tuple[int, bytes]]) -> None:
         dimensions = self.windows.shape[1]
         windows = np.frombuffer(b"".join(data for _, data in memories), np.int8).reshape(-1, dimensions)
-        owners = np.repeat([number for number, _ in memories], [len(data) // dimensions for _, data in memories])
+        ids = np.array([number for number, _ in memories])
+        sizes = np.array([len(data) // dimensions for _, data in memories])
+        self._make_room(ids)
+        self._spans[ids] = np.column_stack([len(self.owners) + sizes.cumsum() - sizes, sizes])
         _extend(self.windows, windows)
         _extend(self.norms, np.sqrt(np.maximum(np.asarray(numkong.dot(windows, windows)), 1)))
-        _extend(self.owners, owners)
+        _extend(self.owners, np.repeat(ids, sizes))
 
     def rows_of(self, memory_ids: Sequence[int]) -> Ids:
-        starts, ends = (np.searchsorted(self.owners, memory_ids, side) for side in ("left", "right"))
-        sizes = ends - starts
-        rows: Ids = np.arange(sizes.sum()) + np.repeat(ends - sizes.cumsum(), sizes)
+        self._make_room(ids := np.array(memory_ids, np.int64))
+        starts, sizes = self._spans[ids].T
+        rows: Ids = np.arange(sizes.sum()) + np.repeat(starts + sizes - sizes.cumsum(), sizes)
         return rows
+
+    def lacking(self, memory_ids: Ids) -> Ids:
+        self._make_room(memory_ids)
+        lacking: Ids = memory_ids[self._spans[memory_ids, 1] == 0]
+        return lacking
+
+    def _make_room(self, ids: Ids) -> None:
+        if (short := int(ids.max(initial=0)) + 1 - len(self._spans)) > 0:
+            _extend(self._spans, np.zeros((short, 2), np.int64))
 
     def cosines(self, query: Windows, rows: Ids) -> tuple[Ids, NDArray[np.float64]]:
         """The memories that own these rows, each with the cosine of its best. A memory's rows must be adjacent."""

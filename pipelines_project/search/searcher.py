@@ -5,12 +5,12 @@ import time
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from pipelines_project.config import Settings
-from pipelines_project.embedding import embedder_for, following_index
+from pipelines_project.embedding import embedder_for, recognition
 from pipelines_project.model.access import Caller
 from pipelines_project.model.errors import ConfigError, PipelinesError
 from pipelines_project.model.text import Json, clean, from_json
@@ -19,7 +19,7 @@ from pipelines_project.runtime.machine import cores
 from pipelines_project.search.keyword import KeywordRanker, common_stems, significant_words
 from pipelines_project.search.vector import MatrixRanker, PostgresRanker, best
 from pipelines_project.search.visibility import Links, View
-from pipelines_project.store import Store, Transaction, catalog, memories, retrieval, vectors
+from pipelines_project.store import Store, Transaction, catalog, changes, memories, retrieval, vectors
 from pipelines_project.store.access import Reader
 from pipelines_project.store.keywords import indexed_form
 
@@ -35,6 +35,15 @@ SHORT_QUERY_LENGTH = 500
 _embedding = ThreadPoolExecutor(cores(), "query")
 
 
+class _Embedding(NamedTuple):
+    settings: Settings
+    model_id: int
+
+
+class _ModelSwitched(Exception):
+    """`reembed` switched models after the query was embedded."""
+
+
 class Searcher:
     """Thread-safe. Keep one: it holds the index's arrays and reads only what has changed since the last search."""
 
@@ -44,55 +53,56 @@ class Searcher:
         self._store = store
         self._settings = settings
         self._lock = threading.Lock()
+        self._has_model = settings.embedding.provider != "none"
         self._forget({"epoch": -1, "memories": 0})
 
     def method(self, mode: Mode) -> Mode:
         """What a search in this mode comes to, with the model that the last one found."""
-        if mode == "keyword" or self._settings.embedding.provider != "none":
+        if mode == "keyword" or self._has_model:
             return mode
         if mode == "vector":
             raise ConfigError(
-                "Vector search needs an embedding model, and embedding.provider is `none` or `reembed` hasn't finished"
+                "Vector search needs the index's embedding model, and embedding.provider is `none` or names another."
+                " After changing the model, run `pipelines reembed`."
             )
         return "keyword"
 
-    def _follow_model(self) -> Settings:
+    def _follow_model(self) -> _Embedding | None:
+        """`None` if the index has no vectors yet, or its model is out of reach."""
         with self._store.read() as tx:
-            if model := vectors.model_in_use(tx):
-                self._settings = following_index(self._settings, model.name, model.settings)
-        return self._settings
+            model = vectors.active_model(tx)
+        if model is None or model.name == "none":
+            self._has_model = model is None and self._settings.embedding.provider != "none"
+            return None
+        settings = recognition.reaching(self._settings, model.name, model.settings, model.probe)
+        self._settings, self._has_model = settings or self._settings, settings is not None
+        return _Embedding(settings, model.id) if settings else None
 
     def search(
         self, query: str, caller: Caller, limit: int = 10, mode: Mode = "hybrid", where: retrieval.Where | None = None
     ) -> list[Json]:
-        settings = self._settings if mode == "keyword" else self._follow_model()
-        query, mode = clean(query).strip(), self.method(mode)
-        where = {clean(field): clean(value) for field, value in (where or {}).items()}
+        query, where = clean(query).strip(), {clean(field): clean(value) for field, value in (where or {}).items()}
         if not 0 < len(query) <= MAX_QUERY_LENGTH:
             raise ConfigError(f"The query should have 1 to {MAX_QUERY_LENGTH:,} characters")
         if not 0 < limit <= MAX_LIMIT:
             raise ConfigError(f"limit should be 1 to {MAX_LIMIT}")
         if len(where) > MAX_FILTERS:
             raise ConfigError(f"A search takes at most {MAX_FILTERS} filters")
-        try:
-            return self._search(settings, query, caller, limit, mode, where)
-        except ConfigError:  # `reembed` may have switched models since the query was embedded
-            if self._follow_model().embedding == settings.embedding:
-                raise
-        return self.search(query, caller, limit, mode, where)
+        while True:
+            embedding = None if mode == "keyword" else self._follow_model()
+            with suppress(_ModelSwitched):
+                return self._search(embedding, query, caller, limit, self.method(mode), where)
 
     def _search(
-        self, settings: Settings, query: str, caller: Caller, limit: int, mode: Mode, where: retrieval.Where
+        self, embedding: _Embedding | None, query: str, caller: Caller, limit: int, mode: Mode, where: retrieval.Where
     ) -> list[Json]:
-        has_vector = mode != "keyword" and settings.embedding.provider != "none"
-        vector = _start_embedding(settings, query) if has_vector else None
+        vector = (embedding.model_id, _start_embedding(embedding.settings, query)) if embedding else None
         with self._lock, self._store.read() as tx:
-            reader = Reader(tx, caller, self._settings.access)
+            reader = Reader(tx, caller, self._settings)
             view = self._view(tx, reader, where)
             if not view.count:
                 return []
-            words = query if mode != "vector" or vector is None else None
-            scores, cosines = self._rank(tx, words, vector, settings.embedding.identity, view, max(limit, CANDIDATES))
+            scores, cosines = self._rank(tx, None if mode == "vector" else query, vector, view, max(limit, CANDIDATES))
             cutoff = sorted(scores.values(), reverse=True)[:limit][-1] if scores else 0
             hits = retrieval.hits(tx, reader, view.shown_through([key for key in scores if scores[key] >= cutoff]))
         ranked = sorted(hits.values(), key=lambda hit: (-scores[hit.id], hit.hash, hit.scope_id))[:limit]
@@ -105,37 +115,47 @@ class Searcher:
                 stems = common_stems(tx, retrieval.positions(tx)["memories"])
             for stem in stems:
                 with self._lock, self._store.read() as tx:
-                    self._keywords.holding(tx, stem, retrieval.positions(tx)["memories"])
+                    self._keywords.holding(tx, stem, self._catch_up(tx))
                 time.sleep(0.001)  # lets a waiting search take the lock
 
     def _forget(self, positions: Mapping[str, int]) -> None:
         self._loaded_at = positions
         self._links = Links()
         self._keywords = KeywordRanker()
-        self._vectors: dict[tuple[str, int], MatrixRanker | PostgresRanker] = {}
+        self._vectors: dict[int, MatrixRanker | PostgresRanker] = {}
 
-    def _vector_ranker(self, tx: Transaction, model: str, dimensions: int) -> MatrixRanker | PostgresRanker:
+    def _vector_ranker(self, tx: Transaction, model_id: int, dimensions: int) -> MatrixRanker | PostgresRanker:
         """Refuses any but the index's model, which stays the same for an epoch."""
-        if (model, dimensions) not in self._vectors:
-            model_id = vectors.check_model(tx, model) or 0
-            vectors.check_dimensions(tx, model_id, [dimensions])
+        if model_id not in self._vectors:
+            if (active := vectors.active_model(tx)) is None or active.id != model_id:
+                raise _ModelSwitched
             ranker = PostgresRanker if self._store.is_postgres else MatrixRanker
-            self._vectors[model, dimensions] = ranker(model_id, dimensions, self._once)
-        return self._vectors[model, dimensions]
+            self._vectors[model_id] = ranker(model_id, vectors.dimensions(tx, model_id) or dimensions, self._once)
+        if self._vectors[model_id].dimensions != dimensions:
+            raise ConfigError("The embedding model now gives vectors of another size. Run `pipelines reembed`.")
+        return self._vectors[model_id]
 
-    def _view(self, tx: Transaction, reader: Reader, where: retrieval.Where) -> View:
-        positions = retrieval.positions(tx)
+    def _catch_up(self, tx: Transaction) -> int:
+        """Returns the id of the last memory."""
+        positions, latest = retrieval.positions(tx), changes.latest(tx)
+        is_same_history = latest == self._links.cursor or changes.is_ours(tx, self._links.cursor)
         # Catching up only adds, so now and then start afresh to shed the memories that were deleted.
         has_doubled = positions["memories"] > 2 * self._loaded_at["memories"] + 10_000
-        if positions["epoch"] != self._loaded_at["epoch"] or has_doubled:
+        if positions["epoch"] != self._loaded_at["epoch"] or has_doubled or not is_same_history:
             self._forget(positions)
-        self._links.catch_up(tx, positions["revision"])
-        return self._links.view(tx, reader, where, positions["memories"])
+        touched = self._links.catch_up(tx, latest)
+        for ranker in self._vectors.values():
+            ranker.expect(touched)
+        return positions["memories"]
+
+    def _view(self, tx: Transaction, reader: Reader, where: retrieval.Where) -> View:
+        last_memory = self._catch_up(tx)
+        return self._links.view(tx, reader, where, last_memory)
 
     def _rank(
-        self, tx: Transaction, words: str | None, vector: Future[Windows] | None, model: str, view: View, depth: int
+        self, tx: Transaction, words: str | None, vector: tuple[int, Future[Windows]] | None, view: View, depth: int
     ) -> tuple[dict[int, float], dict[int, float]]:
-        """The candidates' scores and cosines. Every candidate is scored both ways."""
+        """The candidates' scores and cosines. Each is scored both ways, or by its words alone until it has vectors."""
         candidates: list[int] = []
         if words is not None:
             bm25 = self._keywords.scores(tx, words, view)
@@ -143,12 +163,12 @@ class Searcher:
             candidates = best(matches, bm25[matches], depth)
         if vector is None:
             return {key: float(bm25[key]) for key in candidates}, {}
-        query = vector.result()
-        cosines = self._vector_ranker(tx, model, len(query)).cosines(tx, query, view, depth, candidates)
+        model_id, query = vector[0], vector[1].result()
+        cosines = self._vector_ranker(tx, model_id, len(query)).cosines(tx, query, view, depth, candidates)
         if words is None:
             return cosines, cosines
-        by_meaning, by_words = _scaled(cosines), _scaled({key: float(bm25[key]) for key in cosines})
-        return {key: (by_meaning[key] + by_words[key]) / 2 for key in cosines}, cosines
+        by_meaning, by_words = _scaled(cosines), _scaled({key: float(bm25[key]) for key in (*cosines, *candidates)})
+        return {key: (by_meaning.get(key, score) + score) / 2 for key, score in by_words.items()}, cosines
 
 
 def _start_embedding(settings: Settings, query: str) -> Future[Windows]:
@@ -166,7 +186,7 @@ def _scaled(scores: Mapping[int, float]) -> dict[int, float]:
     return {key: (score - low) / (high - low) if high > low else float(score > 0) for key, score in scores.items()}
 
 
-def _result(hit: Any, query: str, score: float, cosine: float | None) -> Json:
+def _result(hit: retrieval.Hit, query: str, score: float, cosine: float | None) -> Json:
     return {
         "id": memories.public_id(hit.scope_id, hit.hash),
         "content": hit.content,
@@ -175,7 +195,7 @@ def _result(hit: Any, query: str, score: float, cosine: float | None) -> Json:
         "document_id": hit.key,
         "title": hit.title,
         "source_url": hit.source_url,
-        "metadata": catalog.metadata_of(hit),
+        "metadata": catalog.merged_metadata(hit.metadata, hit.fields),
         "pipeline_key": hit.pipeline_key,
         "source_record_id": hit.source_record_id,
         "chunk_index": hit.chunk_index,

@@ -20,27 +20,32 @@ EXACT_UP_TO = 2000
 
 
 def best(ids: Ids, scores: NDArray[np.float64], limit: int) -> list[int]:
-    """The ids, which are in rising order, with the highest scores. Among equal ones the oldest memories win."""
+    """The ids with the highest scores. Among equal ones the oldest memories win."""
     if len(ids) > limit:
         kept = np.flatnonzero(scores >= np.partition(scores, -limit)[-limit])
         ids, scores = ids[kept], scores[kept]
-    return list(ids[np.argsort(-scores, kind="stable")[:limit]].tolist())
+    return list(ids[np.lexsort((ids, -scores))[:limit]].tolist())
 
 
 class MatrixRanker:
     """Keeps every window in memory, and catches up from the store."""
 
     def __init__(self, model_id: int, dimensions: int, once: bool) -> None:
-        self._model_id = model_id
+        self._model_id, self.dimensions = model_id, dimensions
         self._matrix = Matrix(dimensions)
-        self._covered = 0
+        self._due: Ids | None = None
+        """The memories whose vectors may have arrived. `None` until the first load."""
         self._is_exact = once or dimensions < SHORTLIST_FROM_DIMENSIONS
         self._signs: Signs | None = None
         self._in_sight: WeakKeyDictionary[View, NDArray[np.bool_]] = WeakKeyDictionary()
 
+    def expect(self, memory_ids: Ids) -> None:
+        if self._due is not None and len(memory_ids):
+            self._due = np.union1d(self._due, self._matrix.lacking(memory_ids))
+
     def cosines(self, tx: Transaction, query: Windows, view: View, limit: int, also: list[int]) -> dict[int, float]:
-        """Of the nearest memories in sight, and of those in `also`."""
-        self._catch_up(tx, len(view.visible) - 1)
+        """Of the nearest memories in sight, and of those in `also` that have vectors."""
+        self._catch_up(tx)
         nearest = best(*self._matrix.cosines(query, self._shortlist(query, view, limit)), limit)
         return _cosines_of(self._matrix, query, also + nearest)
 
@@ -56,12 +61,14 @@ class MatrixRanker:
                 return rows
         return np.flatnonzero(in_sight)
 
-    def _catch_up(self, tx: Transaction, last_memory: int) -> None:
-        if last_memory != self._covered:
-            for rows in vectors.of_memories_after(tx, self._model_id, self._covered):
+    def _catch_up(self, tx: Transaction) -> None:
+        if self._due is None:
+            self._matrix = Matrix(self.dimensions)  # an earlier load may have broken off
+            for rows in vectors.of_all_memories(tx, self._model_id):
                 self._matrix.add(rows)
-                self._covered = rows[-1][0]
-            self._covered = last_memory
+        elif len(self._due) and (rows := vectors.of_memories(tx, self._model_id, self._due.tolist())):
+            self._matrix.add(rows)
+        self._due = np.empty(0, np.int64)
 
 
 class PostgresRanker:
@@ -69,8 +76,12 @@ class PostgresRanker:
     a single search, and once there are enough vectors to have an HNSW index."""
 
     def __init__(self, model_id: int, dimensions: int, once: bool) -> None:
-        self._model_id = model_id
+        self._model_id, self.dimensions = model_id, dimensions
         self._in_memory = None if once else MatrixRanker(model_id, dimensions, once)
+
+    def expect(self, memory_ids: Ids) -> None:
+        if self._in_memory:
+            self._in_memory.expect(memory_ids)
 
     def cosines(self, tx: Transaction, query: Windows, view: View, limit: int, also: list[int]) -> dict[int, float]:
         if self._in_memory and not pgvector.has_index(tx, self._model_id):
@@ -78,7 +89,7 @@ class PostgresRanker:
         self._in_memory = None
         ids, matrix = also + _nearest(tx, self._model_id, query, view, limit), Matrix(len(query))
         if rows := vectors.of_memories(tx, self._model_id, ids):
-            matrix.add(sorted(rows, key=lambda row: row[0]))
+            matrix.add(rows)
         return _cosines_of(matrix, query, ids)
 
 

@@ -7,11 +7,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines_project.store import Transaction, retrieval
-from pipelines_project.store.access import Reader
+from pipelines_project.store import Transaction, changes, retrieval
+from pipelines_project.store.access import FACETS, Reader
 
 Ids = NDArray[np.int64]
-MEMORY, LENGTH, DOCUMENT, SCOPE, ACL, PUBLISHED_ACL, HIDDEN = range(7)
+MEMORY, LENGTH = 0, 1
+ROWS = {facet: row for row, facet in enumerate(FACETS, 2)}
+DOCUMENT = ROWS["document"]
 MAX_VIEWS, MAX_VIEWED_MEMORIES = 64, 2_000_000
 
 
@@ -42,25 +44,26 @@ class View:
 
 
 class Links:
-    """Every link between a document and a memory, with what guards it, in arrays that catch up from the store."""
+    """Every searched link from a document to a memory, with what guards it, in arrays that follow the change log."""
 
     def __init__(self) -> None:
-        self._table: Ids = np.empty((7, 0), np.int64)
-        self._revision = 0
+        self._table: Ids = np.empty((2 + len(ROWS), 0), np.int64)
+        self.cursor = changes.Cursor()
         self._views: dict[Hashable, View] = {}
 
-    def catch_up(self, tx: Transaction, revision: int) -> None:
-        if revision == self._revision:
-            return
-        kept, self._views = self._table, {}
-        if self._revision:
-            kept = kept[:, ~np.isin(kept[DOCUMENT], retrieval.changed_documents(tx, self._revision))]
-        fresh = [np.array(rows, np.int64).T for rows in retrieval.changed_links(tx, self._revision)]
-        self._table, self._revision = np.ascontiguousarray(np.hstack([kept, *fresh])), revision
+    def catch_up(self, tx: Transaction, latest: changes.Cursor) -> Ids:
+        """Returns the memories of the documents that changed."""
+        if latest == self.cursor:
+            return np.empty(0, np.int64)
+        changed = changes.documents_after(tx, self.cursor.position) if self.cursor.position else None
+        kept = self._table[:, ~np.isin(self._table[DOCUMENT], list(changed or ()))]
+        fresh = [np.array(rows, np.int64).T for rows in retrieval.searched_links(tx, changed)]
+        self._table, self.cursor, self._views = np.ascontiguousarray(np.hstack([kept, *fresh])), latest, {}
+        return self._table[MEMORY, kept.shape[1] :]
 
     def view(self, tx: Transaction, reader: Reader, where: retrieval.Where, last_memory: int) -> View:
         """The latest ones are kept until any document changes. A reader's groups are read afresh for each search."""
-        if reader.max_acl_age is not None:  # time alone changes this one
+        if reader.depends_on_time:
             return self._new_view(tx, reader, where, last_memory)
         caller = reader.caller
         key = (caller.scope, caller.admin, frozenset(reader.principals), frozenset(where.items()), last_memory)
@@ -71,17 +74,13 @@ class Links:
         return view
 
     def _new_view(self, tx: Transaction, reader: Reader, where: retrieval.Where, last_memory: int) -> View:
-        """Mirrors `Reader.may_read`, which has the last word on every result."""
         table = self._table
-        allowed = table[HIDDEN] == 0
-        if where or reader.max_acl_age is not None:
+        allowed = np.ones(table.shape[1], np.bool_)
+        for facet, values, is_among in reader.conditions:
+            listed = np.array(values if isinstance(values, list) else tx.scalars(values), np.int64)
+            allowed &= np.isin(table[ROWS[facet]], listed, invert=not is_among)
+        if where:
             allowed &= np.isin(table[DOCUMENT], retrieval.documents_matching(tx, reader, where))
-        else:
-            if reader.caller.scope is not None:
-                allowed &= table[SCOPE] == reader.caller.scope.id
-            if not reader.caller.admin:
-                granted = np.array(retrieval.granted_acls(tx, reader), np.int64)
-                allowed &= np.isin(table[ACL], granted) & np.isin(table[PUBLISHED_ACL], granted)
         memories = table[MEMORY][allowed]
         lengths = np.zeros(last_memory + 1, np.float32)
         lengths[memories] = table[LENGTH][allowed]

@@ -30,8 +30,11 @@ class Record(Struct, gc=False):
     system_metadata: Json = {}
     user_metadata: Json = {}
     content_type: str | None = None
+    """From a `python` source, it outranks the name's extension."""
     location: str | None = None
     """Where the record sits, for matching a `Gap`. Defaults to the id."""
+    title: str | None = None
+    """For what has a title of its own, such as a row or a ticket. Rules about file names don't apply to it."""
 
 
 class Page(Struct, kw_only=True):
@@ -41,7 +44,7 @@ class Page(Struct, kw_only=True):
     deleted: Sequence[str] = ()
     gaps: Sequence[Gap] = ()
     passed_over: int = 0
-    """Images, audio, video and archives that were left out."""
+    """What was left out for its name or type, such as images, audio, video and archives."""
 
 
 class End(Struct, kw_only=True):
@@ -94,7 +97,8 @@ class Connector(ABC, Generic[SettingsT]):
         """The record with its bytes, or `None` if it is gone or outside what `list` covers.
 
         `listed` is the record from this run's listing, if any; what it says holds while the watermark is the same.
-        Raise `RecordError` if this record can't be read, and `UnavailableError` if none can.
+        Raise `RecordError` if this record can't be read, `TransientError` if that may pass, and `UnavailableError` if
+        none can be read.
         """
 
     def close(self) -> None:

@@ -4,17 +4,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from pipelines_project.config.sources.python import PythonSettings
 from pipelines_project.config.user_code import import_named
+from pipelines_project.extraction.formats import is_readable_type
 from pipelines_project.extraction.kinds import MAX_FILE_BYTES
 from pipelines_project.model.access import Acl, Permissions
 from pipelines_project.model.errors import (
     ConfigError,
+    MalformedError,
     PermissionsError,
     PipelinesError,
     RecordError,
+    TransientError,
     UnavailableError,
     describe,
 )
@@ -33,6 +36,7 @@ _RECORD_TYPES: dict[str, Any] = {
     "user_metadata": dict,
     "content_type": str | None,
     "location": str | None,
+    "title": str | None,
 }
 
 
@@ -54,7 +58,7 @@ class PythonConnector(Connector[PythonSettings]):
                 yield item if isinstance(item, End) else self._select(item, sweep or state is None)
 
     def fetch(self, record_id: str, listed: Record | None = None) -> Fetched | None:
-        with self._failing_as(RecordError):
+        with self._failing_as(TransientError):
             fetched = self._connector.fetch(record_id, listed)
         if fetched is None:
             return None
@@ -63,7 +67,7 @@ class PythonConnector(Connector[PythonSettings]):
         record = self._checked(fetched.record, needs_permissions=True)
         if record.id != record_id:
             raise ConfigError(f"`{self.settings.class_name}`: `fetch` returned another record than it was asked for")
-        if not self._selection.wants(_path(record)):
+        if not self._wants(record):
             return None
         if len(fetched.data) > MAX_FILE_BYTES:
             raise RecordError(
@@ -78,23 +82,46 @@ class PythonConnector(Connector[PythonSettings]):
         records, deleted, passed_over = [], [*page.deleted], page.passed_over
         for given in page.records:
             record = self._checked(given, needs_permissions=sweep)
-            if self._selection.wants(path := _path(record)):
+            if self._wants(record):
                 records.append(record)
                 continue
-            passed_over += self._selection.covers(path)
+            passed_over += self._selection.matches(self._path(record))
             if not sweep:  # it may have been renamed out of the selection, and a delta deletes nothing by omission
                 deleted.append(record.id)
         return Page(records=records, deleted=deleted, gaps=page.gaps, passed_over=passed_over)
 
+    def _path(self, record: Record) -> str:
+        return self.settings.path_of(record.id, record.name, record.location)
+
+    def _wants(self, record: Record) -> bool:
+        """What a name suggests counts only for a file, and gives way to a stated type."""
+        path, selection = self._path(record), self._selection
+        if record.title is not None:
+            return selection.matches(path)
+        if is_readable_type(record.content_type):
+            return selection.matches(path) and not selection.hides(path)
+        return selection.wants(path)
+
+    def _check_types(self, record: Record) -> None:
+        for field, value in asdict(record).items():
+            self._expect(f"a record's {field}", value, _RECORD_TYPES[field])
+        for acl in record.permissions.required if isinstance(record.permissions, Permissions) else ():
+            self._expect("an ACL", acl, Acl)
+            for field, names in asdict(acl).items():
+                if not field.endswith("_access"):  # a bare string would grant access to each of its letters
+                    self._expect(f"an ACL's {field}", names, tuple | list | None)
+                    for name in names or ():
+                        self._expect(f"each of an ACL's {field}", name, str | None)
+
     def _checked(self, record: Record, needs_permissions: bool) -> Record:
         self._expect("a record", record, Record)
-        for field, expected in _RECORD_TYPES.items():
-            self._expect(f"a record's {field}", getattr(record, field), expected)
-        if isinstance(record.permissions, Permissions):
-            for field in Acl.__struct_fields__:
-                if not field.endswith("_access"):  # a bare string would grant access to each of its letters
-                    self._expect(f"an ACL's {field}", getattr(record.permissions.grants, field), tuple | list | None)
-        elif record.permissions is None and needs_permissions and self.settings.acl is None:
+        try:
+            self._check_types(record)
+        except ConfigError as error:  # one bad row mustn't stop the listing, and with it every revocation
+            location = record.location if isinstance(record.location, str) else None
+            name = record.name if isinstance(record.name, str) else str(record.id)
+            return Record(str(record.id), name, None, None, MalformedError(str(error)), location=location)
+        if record.permissions is None and needs_permissions and self.settings.acl is None:
             unknown = f"`{self.settings.class_name}` gave no permissions. Give them, or set `acl` on the source."
             return replace(record, permissions=PermissionsError(unknown))
         return record
@@ -113,9 +140,3 @@ class PythonConnector(Connector[PythonSettings]):
                 error.args = (describe(error),)
                 raise error from None
             raise kind(f"`{self.settings.class_name}` raised {describe(error)}") from None
-
-
-def _path(record: Record) -> str:
-    """What globs are matched against. It ends in the record's name, even where ids are opaque."""
-    location = record.location or record.id
-    return location if location.endswith(record.name) else f"{location.rstrip('/')}/{record.name}"

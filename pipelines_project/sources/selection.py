@@ -18,8 +18,13 @@ class Selection:
         self._media = _compile(tuple(glob for glob in settings.include if is_media(glob)))
 
     def covers(self, path: str) -> bool:
-        if (_is_hidden(path) and not (self._hidden and self._hidden.match_file(path))) or is_clutter(path):
-            return False
+        return not (self.hides(path) or is_clutter(path)) and self.matches(path)
+
+    def hides(self, path: str) -> bool:
+        return _is_hidden(path) and not (self._hidden and self._hidden.match_file(path))
+
+    def matches(self, path: str) -> bool:
+        """By the operator's globs alone."""
         if self._include and not self._include.match_file(path):
             return False
         return not (self._exclude and self._exclude.match_file(path))

@@ -1,19 +1,26 @@
-"""What a run's steps leave for each other: batches of entries, and op outputs."""
+"""What a run's steps leave for each other: batches of records, and op outputs."""
 
 import time
 
 import msgspec
 from sqlalchemy import delete, select
 
-from pipelines_project.model.runs import Entry
+from pipelines_project.model.record import ListedRecord
 from pipelines_project.store.database import Transaction
 from pipelines_project.store.tables import batches, handles
 
-_decoder = msgspec.msgpack.Decoder(list[Entry])
+LISTED = "listed"
+"""The queue that holds the listing. Each of the others holds a shard's work."""
+
+_decoder = msgspec.msgpack.Decoder(list[ListedRecord])
 
 
-def add(tx: Transaction, run_id: str, queue: str, number: int, entries: list[Entry]) -> None:
-    tx.insert(batches, run_id=run_id, queue=queue, number=number, data=msgspec.msgpack.encode(entries))
+def add(tx: Transaction, run_id: str, queue: str, number: int, records: list[ListedRecord]) -> None:
+    tx.insert(batches, run_id=run_id, queue=queue, number=number, data=msgspec.msgpack.encode(records))
+
+
+def queues(tx: Transaction, run_id: str) -> list[str]:
+    return tx.scalars(select(batches.c.queue).where(batches.c.run_id == run_id).distinct())
 
 
 def numbers(tx: Transaction, run_id: str, queue: str) -> list[int]:
@@ -21,7 +28,7 @@ def numbers(tx: Transaction, run_id: str, queue: str) -> list[int]:
     return tx.scalars(chosen.order_by(batches.c.number))
 
 
-def get(tx: Transaction, run_id: str, queue: str, number: int) -> list[Entry]:
+def get(tx: Transaction, run_id: str, queue: str, number: int) -> list[ListedRecord]:
     chosen = (batches.c.run_id == run_id, batches.c.queue == queue, batches.c.number == number)
     data = tx.scalar(select(batches.c.data).where(*chosen))
     return _decoder.decode(data) if data else []
@@ -30,7 +37,7 @@ def get(tx: Transaction, run_id: str, queue: str, number: int) -> list[Entry]:
 def acl_ids(tx: Transaction) -> set[int | None]:
     """The ACLs that live runs have listed."""
     stored = tx.execute(select(batches.c.data).execution_options(yield_per=4)).scalars()
-    return {entry.acl_id for data in stored for entry in _decoder.decode(data)}
+    return {record.acl_id for data in stored for record in _decoder.decode(data)}
 
 
 def clear(tx: Transaction, run_id: str) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Row, Table, select, update
+from sqlalchemy import Table, select, update
 
 from pipelines_project.model.errors import ConfigError
 from pipelines_project.model.vectors import Windows
@@ -34,7 +34,7 @@ def copy(source: Store, target: Store) -> dict[str, int]:
         if any(tx.execute(select(1).select_from(table).limit(1)).first() for table in tables.schema.sorted_tables):
             raise ConfigError(f"The store at {target.url.set(query={})} isn't empty. Set store.url to a new one.")
         for table in tables.schema.sorted_tables:
-            for rows in _batches(reading, table):
+            for rows in () if table is tables.originals else _batches(reading, table):
                 tx.insert(table, **dict(zip(table.columns.keys(), map(list, zip(*rows, strict=True)), strict=True)))
                 copied[table.name] += len(rows)
                 if table is tables.memories:
@@ -48,8 +48,8 @@ def copy(source: Store, target: Store) -> dict[str, int]:
     return copied
 
 
-def _batches(tx: Transaction, table: Table) -> Iterator[list[Row[Any]]]:
-    held: list[Row[Any]] = []
+def _batches(tx: Transaction, table: Table) -> Iterator[list[Sequence[Any]]]:
+    held: list[Sequence[Any]] = []
     size, at_once = 0, 32 if table in (tables.texts, tables.batches, tables.memory_jobs) else 1000
     for row in tx.execute(select(table).order_by(*table.primary_key).execution_options(yield_per=at_once)):
         held.append(row)
@@ -61,14 +61,14 @@ def _batches(tx: Transaction, table: Table) -> Iterator[list[Row[Any]]]:
         yield held
 
 
-def _index_words(tx: Transaction, memories: Sequence[Row[Any]]) -> None:
-    if live := [(memory.id, memory.content) for memory in memories if memory.deleted_at is None]:
+def _index_words(tx: Transaction, memories: Sequence[Sequence[Any]]) -> None:
+    if live := [(number, content) for number, _, _, deleted_at, content in memories if deleted_at is None]:
         tx.dialect.add_keywords(tx.connection, live)
 
 
-def _index_vectors(tx: Transaction, vectors: Sequence[Row[Any]]) -> None:
+def _index_vectors(tx: Transaction, vectors: Sequence[Sequence[Any]]) -> None:
     by_model: dict[int, dict[str, Windows]] = defaultdict(dict)
-    for row in vectors:
-        by_model[row.model_id][row.hash] = np.frombuffer(row.windows, np.int8).reshape(-1, row.dimensions)
+    for model_id, text_hash, dimensions, windows in vectors:
+        by_model[model_id][text_hash] = np.frombuffer(windows, np.int8).reshape(-1, dimensions)
     for model_id, embedded in by_model.items():
         pgvector.add(tx, model_id, embedded)

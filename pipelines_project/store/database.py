@@ -1,20 +1,23 @@
 """Opening the store, and transactions on it."""
 
 import threading
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from sqlalchemy import URL, ColumnElement, Connection, CursorResult, Executable, Row, Table, make_url
+import msgspec
+from sqlalchemy import URL, ColumnElement, Connection, CursorResult, Executable, FromClause, Table, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from pipelines_project.config import Settings
 from pipelines_project.model.errors import ConfigError, UnavailableError, keep_secret
 from pipelines_project.runtime.signals import terminal_stops
 from pipelines_project.store import migrations
-from pipelines_project.store.dialect import Columns, Dialect, conflict_clause
+from pipelines_project.store.dialect import Columns, Dialect
 from pipelines_project.store.tables import counters
+
+Row = TypeVar("Row", bound=msgspec.Struct)
 
 
 class Transaction:
@@ -24,12 +27,20 @@ class Transaction:
         self.connection = connection
         self.dialect = dialect
         self.among = dialect.among
+        self.last_writes: list[Callable[[], None]] = []
+        """Made just before the commit."""
+        self.shredded: set[Table] = set()
+        """Tables whose deleted rows should leave the database's files once this commits."""
 
     def execute(self, statement: Executable) -> CursorResult[Any]:
         return self.connection.execute(statement)
 
-    def rows(self, statement: Executable) -> Sequence[Row[Any]]:
-        return self.execute(statement).all()
+    def rows(self, kind: type[Row], statement: Executable) -> list[Row]:
+        """`kind` is an `array_like` struct, with a field for each column."""
+        return typed(kind, self.tuples(statement))
+
+    def row(self, kind: type[Row], statement: Executable) -> Row | None:
+        return next(iter(self.rows(kind, statement)), None)
 
     def tuples(self, statement: Executable) -> list[Any]:
         """The driver's own rows, for reads large enough that wrapping them would show."""
@@ -49,7 +60,7 @@ class Transaction:
     def upsert(self, table: Table, replacing: Collection[str] = (), /, **columns: Any) -> None:
         """Insert; where the primary key exists, change only the columns named in `replacing`."""
         if filled := _fill(columns):
-            self.dialect.insert(self.connection, table, filled, conflict_clause(table, replacing))
+            self.dialect.insert(self.connection, table, filled, self.dialect.conflict_clause(table, replacing))
 
     def update(self, table: Table, /, **columns: Any) -> None:
         if filled := _fill(columns):
@@ -64,6 +75,18 @@ class Transaction:
             f" ON CONFLICT (name) DO UPDATE SET value = {counters.name}.value + {count:d} RETURNING value"
         ).scalar_one()
         return range(last - count + 1, last + 1)
+
+
+def typed(kind: type[Row], rows: Sequence[Sequence[Any]]) -> list[Row]:
+    return msgspec.convert(rows, list[kind], strict=False)  # type: ignore[valid-type]  # SQLite's booleans are numbers
+
+
+def columns_of(kind: type[Row], *tables: FromClause, **named: ColumnElement[Any]) -> list[ColumnElement[Any]]:
+    """A column for each field: the one given by name, else that of the first table that has it."""
+    return [
+        named[field] if field in named else next(table.c[field] for table in tables if field in table.c)
+        for field in kind.__struct_fields__
+    ]
 
 
 def matching(table: Table, **values: Any) -> list[ColumnElement[bool]]:
@@ -122,8 +145,12 @@ class Store:
         """Every other writer waits for this one, so make no network or model call inside it."""
         with self._turn, terminal_stops.deferred(), self.connect() as connection:
             self.dialect.begin(connection, write=True)
-            yield Transaction(connection, self.dialect)
+            yield (tx := Transaction(connection, self.dialect))
+            for write in tx.last_writes:
+                write()
             connection.commit()
+            for table in tx.shredded:
+                self.dialect.flush(connection, table)
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:

@@ -3,10 +3,11 @@
 import time
 from collections.abc import Collection, Mapping
 
-from sqlalchemy import ColumnElement, delete, func, select, update
+from msgspec import Struct
+from sqlalchemy import ColumnElement, case, delete, func, select, update
 
 from pipelines_project.model.text import Json, timestamp
-from pipelines_project.store.database import Transaction, matching
+from pipelines_project.store.database import Transaction, columns_of, matching
 from pipelines_project.store.tables import dead_letters
 
 letters = dead_letters.c
@@ -16,12 +17,32 @@ def _chosen(tx: Transaction, key: str, ids: Collection[str] | None) -> list[Colu
     return [letters.pipeline_key == key, *([] if ids is None else [tx.among(letters.source_record_id, ids)])]
 
 
+class Letter(Struct, array_like=True):
+    id: int
+    pipeline_key: str
+    source_record_id: str
+    status: str
+    origin: str
+    permissions_only: bool
+    error_message: str
+    last_run_id: str | None
+    attempt_count: int
+    retry_at: float | None
+    created_at: float
+    updated_at: float
+
+
+_STATUS = case(((letters.status == "pending") & letters.is_parked, "parked"), else_=letters.status)
+_LETTERS = select(*columns_of(Letter, dead_letters, status=_STATUS))
+
+
 def add(
     tx: Transaction, key: str, errors: Mapping[str, str], run_id: str | None, permissions_only: bool = False
 ) -> None:
     """Create or update each record's letter. Without a run, it is added by hand and counts as no attempt."""
-    columns = (letters.source_record_id, letters.id, letters.attempt_count, letters.permissions_only)
-    old = tx.rows(select(*columns).where(*_chosen(tx, key, errors)))
+    if not errors:
+        return
+    old = tx.rows(Letter, _LETTERS.where(*_chosen(tx, key, errors)))
     attempt, now = int(run_id is not None), time.time()
     latest = {"status": "pending", "updated_at": now} | ({"last_run_id": run_id} if run_id else {})
     tx.update(
@@ -42,8 +63,20 @@ def add(
         permissions_only=permissions_only,
         error_message=[errors[record_id] for record_id in new],
         attempt_count=attempt,
+        is_parked=False,
         created_at=now,
         **latest,
+    )
+
+
+def mark_parked(tx: Transaction, key: str, states: Mapping[str, tuple[bool, float | None]]) -> None:
+    """Whether each record is parked, and until when."""
+    rows = tx.tuples(select(letters.id, letters.source_record_id).where(*_chosen(tx, key, states))) if states else []
+    tx.update(
+        dead_letters,
+        id=[number for number, _ in rows],
+        is_parked=[states[record_id][0] for _, record_id in rows],
+        retry_at=[states[record_id][1] for _, record_id in rows],
     )
 
 
@@ -64,15 +97,23 @@ def set_status(tx: Transaction, key: str, ids: Collection[str] | None, status: s
     tx.execute(changing.values(status=status, updated_at=time.time()))
 
 
-def total(tx: Transaction, key: str | None) -> int:
-    return int(tx.scalar(select(func.count(letters.id)).where(*matching(dead_letters, pipeline_key=key))))
+def total(tx: Transaction, key: str | None, is_parked: bool | None = None) -> int:
+    chosen = matching(dead_letters, pipeline_key=key, is_parked=is_parked)
+    return int(tx.scalar(select(func.count(letters.id)).where(*chosen)))
 
 
 def describe(
-    tx: Transaction, key: str | None = None, limit: int | None = None, offset: int = 0, **filters: str | None
+    tx: Transaction,
+    key: str | None = None,
+    limit: int | None = None,
+    offset: int = 0,
+    status: str | None = None,
+    **filters: str | None,
 ) -> list[Json]:
     """The latest first."""
-    query = select(dead_letters).where(*matching(dead_letters, pipeline_key=key, **filters))
+    query = _LETTERS.where(
+        *matching(dead_letters, pipeline_key=key, **filters), *([_STATUS.in_([status])] if status else [])
+    )
     return [
         {
             "id": f"dead_letter_{letter.id}",
@@ -83,8 +124,9 @@ def describe(
             "last_run_id": letter.last_run_id,
             "attempt_count": letter.attempt_count,
             "origin": letter.origin,
+            "retry_at": timestamp(letter.retry_at),
             "created_at": timestamp(letter.created_at),
             "updated_at": timestamp(letter.updated_at),
         }
-        for letter in tx.rows(query.order_by(letters.updated_at.desc(), letters.id).limit(limit).offset(offset))
+        for letter in tx.rows(Letter, query.order_by(letters.updated_at.desc(), letters.id).limit(limit).offset(offset))
     ]

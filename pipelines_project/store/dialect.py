@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
-from sqlalchemy import URL, ColumnElement, Connection, Engine, Table
+from sqlalchemy import URL, Column, ColumnElement, Connection, Engine, Table
 
 Columns = Mapping[str, Sequence[Any]]
 
@@ -49,8 +50,19 @@ class Dialect(ABC):
     def occurrences(self, connection: Connection, stem: str, after: int) -> str | None:
         """Memory ids above `after`, separated by commas, each as often as it holds the stem."""
 
+    @abstractmethod
+    def shredding(self, connection: Connection) -> AbstractContextManager[None]:
+        """Rows that are deleted in this block are overwritten, where the database can do that."""
 
-def conflict_clause(table: Table, replacing: Collection[str]) -> str:
-    keys = [f'"{column.name}"' for column in table.primary_key]
-    changes = ", ".join(f'"{name}" = excluded."{name}"' for name in replacing)
-    return f"ON CONFLICT ({', '.join(keys)}) DO {f'UPDATE SET {changes}' if changes else 'NOTHING'}"
+    @abstractmethod
+    def flush(self, connection: Connection, table: Table) -> None:
+        """Let go of the table's deleted rows, unless a reader needs them. Call it outside a transaction."""
+
+    def conflict_clause(self, table: Table, replacing: Collection[str]) -> str:
+        keys = ", ".join(map(self.indexed, table.primary_key))
+        changes = ", ".join(f'"{name}" = excluded."{name}"' for name in replacing)
+        return f"ON CONFLICT ({keys}) DO {f'UPDATE SET {changes}' if changes else 'NOTHING'}"
+
+    def indexed(self, column: Column[Any]) -> str:
+        """What a unique index holds for the column."""
+        return f'"{column.name}"'

@@ -3,19 +3,21 @@
 Each function takes a pipeline's key, or `None` for everything. Free-form values, such as metadata, are JSON text.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sqlalchemy import Row, Select, select
+from msgspec import to_builtins
+from sqlalchemy import Select, false, select
 
 from pipelines_project.model.access import Acl
 from pipelines_project.model.text import Json, from_json, to_json
-from pipelines_project.store import catalog, tables, vectors
+from pipelines_project.store import access, acls, catalog, tables, vectors
 from pipelines_project.store import dead_letters as letter_rows
 from pipelines_project.store import sessions as session_rows
-from pipelines_project.store.database import Transaction, matching
+from pipelines_project.store.database import Transaction, matching, typed
 from pipelines_project.store.memories import public_id
 
 BATCH_ROWS = 5000
@@ -33,7 +35,8 @@ def _typed(kind: Any, names: str) -> list[tuple[str, Any]]:
 
 _ACCESS = [
     *_typed(pa.string(), "agent_id project"),
-    *_typed(_ACL, "acl_metadata grants published_grants"),
+    ("acl_metadata", _ACL),
+    ("required_grants", pa.list_(_ACL)),
     ("hidden", pa.bool_()),
 ]
 DOCUMENTS = pa.schema(
@@ -67,10 +70,8 @@ DEAD_LETTERS = pa.schema(
 
 def documents(tx: Transaction, key: str | None = None) -> pa.RecordBatchReader:
     """Every document that isn't deleted, with its text."""
-    texts = tables.texts
-    query = _documents(key).add_columns(texts.c.hash.label("content_hash"), texts.c.content)
-    rows = _stream(tx, query.outerjoin(texts, texts.c.id == tables.documents.c.text_id), 32)
-    return _reader(DOCUMENTS, (catalog.describe(row) | _access(row) | {"raw_content": row.content} for row in rows))
+    query = _documents(tx, key).add_columns(tables.texts.c.content)
+    return _reader(DOCUMENTS, (fields | {"raw_content": text} for _, fields, (text,) in _stream(tx, query, 32)))
 
 
 def chunks(tx: Transaction, key: str | None = None) -> pa.RecordBatchReader:
@@ -78,7 +79,7 @@ def chunks(tx: Transaction, key: str | None = None) -> pa.RecordBatchReader:
     links, memories, stored = tables.document_memories, tables.memories, tables.vectors
     model = vectors.active_model(tx)
     query = (
-        _documents(key)
+        _documents(tx, key)
         .add_columns(links.c.chunk_index, links.c.pages, memories.c.hash, memories.c.content)
         .add_columns(stored.c.dimensions, stored.c.windows)
         .join(links, links.c.document_id == tables.documents.c.id)
@@ -86,7 +87,8 @@ def chunks(tx: Transaction, key: str | None = None) -> pa.RecordBatchReader:
         .outerjoin(stored, (stored.c.model_id == (model.id if model else 0)) & (stored.c.hash == memories.c.hash))
         .order_by(links.c.chunk_index)
     )
-    return _reader(CHUNKS, (_chunk(row, model and model.name) for row in _stream(tx, query, 500)))
+    name = model.name if model else None
+    return _reader(CHUNKS, (fields | _chunk(each, name, *rest) for each, fields, rest in _stream(tx, query, 500)))
 
 
 def sessions(tx: Transaction, key: str | None = None) -> pa.RecordBatchReader:
@@ -102,46 +104,58 @@ def dead_letters(tx: Transaction, key: str | None = None) -> pa.RecordBatchReade
     return _reader(DEAD_LETTERS, (each for at in offsets for each in letter_rows.describe(tx, key, offsets.step, at)))
 
 
-def _documents(key: str | None) -> Select[Any]:
-    table, now, published = tables.documents, tables.acls.alias(), tables.acls.alias()
+def _documents(tx: Transaction, key: str | None) -> Select[Any]:
+    table, guards, expired = tables.documents, tables.acls, access.expired(tx, None)
+    is_expired = false() if expired is None else table.c.id.in_(expired)
     return (
-        select(table, now.c.acl, now.c.grants, published.c.grants.label("published_grants"))
-        .outerjoin(now, now.c.id == table.c.acl_id)
-        .outerjoin(published, published.c.id == table.c.published_acl_id)
+        catalog.DOCUMENTS.add_columns(is_expired, guards.c.acl, guards.c.grants, guards.c.restrictions)
+        .join(guards, guards.c.id == table.c.guard_id)
         .where(table.c.status != "deleted", *matching(table, pipeline_key=key))
         .order_by(table.c.id)
     )
 
 
-def _access(row: Row[Any]) -> Json:
-    return {
-        **{name: getattr(row, name) for name in ("agent_id", "project", "hidden")},
-        "acl_metadata": from_json(row.acl),
-        "grants": from_json(row.grants),
-        "published_grants": from_json(row.published_grants),
-    }
+def _stream(
+    tx: Transaction, query: Select[Any], at_once: int
+) -> Iterator[tuple[catalog.Document, Json, Sequence[Any]]]:
+    """Each row's document, its columns in an export, and what was added to the query."""
+    width = len(catalog.Document.__struct_fields__)
+    for rows in tx.execute(query.execution_options(yield_per=at_once)).partitions():
+        for document, row in zip(typed(catalog.Document, [row[:width] for row in rows]), rows, strict=True):
+            is_expired, acl, grants, restrictions, *rest = row[width:]
+            fields = catalog.describe(document, for_admin=True) | _permissions(acl, grants, restrictions)
+            yield document, fields | {"hidden": fields["hidden"] or bool(is_expired)}, rest
 
 
-def _chunk(row: Row[Any], model: str | None) -> Json:
+@lru_cache(256)
+def _permissions(acl: str, grants: str, restrictions: str | None) -> Json:
+    permissions = acls.decode(acl, grants, restrictions)
+    return {"acl_metadata": to_builtins(permissions.reported()), "required_grants": to_builtins(permissions.required)}
+
+
+def _chunk(
+    document: catalog.Document,
+    model: str | None,
+    index: int,
+    pages: str | None,
+    text_hash: str,
+    content: str,
+    dimensions: int,
+    data: bytes | None,
+) -> Json:
     windows = None
-    if row.windows is not None:
-        windows = np.frombuffer(row.windows, np.int8).reshape(-1, row.dimensions).astype(np.float32)
+    if data is not None:
+        windows = np.frombuffer(data, np.int8).reshape(-1, dimensions).astype(np.float32)
         windows /= np.maximum(np.linalg.norm(windows, axis=1, keepdims=True), 1)
-    shown = ("pipeline_key", "source_record_id", "title", "source_url", "content", "chunk_index")
     return {
-        "id": public_id(row.scope_id, row.hash),
-        "document_id": row.key,
-        **{name: getattr(row, name) for name in shown},
-        "metadata": catalog.metadata_of(row),
-        "pages": [page for page, _ in from_json(row.pages) or ()],
+        "id": public_id(document.scope_id, text_hash),
+        "document_id": document.key,
+        "content": content,
+        "chunk_index": index,
+        "pages": [page for page, _ in from_json(pages) or ()],
         "embedding_model": None if windows is None else model,
         "vectors": None if windows is None else list(windows),
-        **_access(row),
     }
-
-
-def _stream(tx: Transaction, query: Select[Any], at_once: int) -> Iterable[Row[Any]]:
-    return tx.execute(query.execution_options(yield_per=at_once))
 
 
 def _reader(schema: pa.Schema, rows: Iterable[Json]) -> pa.RecordBatchReader:

@@ -21,5 +21,5 @@ def replace(tx: Transaction, new: Collection[Link]) -> None:
 
 def granted(tx: Transaction) -> list[str]:
     """Every principal that a searchable document is shared with."""
-    in_use = select(documents.c.acl_id).where(documents.c.status == "done")
+    in_use = select(documents.c.guard_id).where(documents.c.status == "done")
     return tx.scalars(select(acl_grants.c.principal).where(acl_grants.c.acl_id.in_(in_use)).distinct())

@@ -1,16 +1,17 @@
 """The queue of submitted documents. A job goes by its document's id, and moves only under its lease."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from itertools import takewhile
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import Row, func, select, update
+from msgspec import Struct
+from sqlalchemy import func, select, update
 
 from pipelines_project.model.text import Json, timestamp
 from pipelines_project.store.access import Reader
-from pipelines_project.store.database import Transaction, matching
+from pipelines_project.store.database import Transaction, columns_of, matching
 from pipelines_project.store.tables import documents, memory_jobs
 
 MAX_ATTEMPTS = 3
@@ -22,23 +23,72 @@ _is_leased = jobs.lease.is_not(None)
 _UNLEASED = {"lease": None, "lease_holder": None}
 
 
-def add(tx: Transaction, ids: list[int], quick: list[bool], uploads: list[bytes | None]) -> list[str]:
+class Job(Struct, array_like=True):
+    """With its document."""
+
+    id: int
+    attempts: int
+    created_at: float
+    submitter: str | None
+    agent_id: str
+    project: str | None
+    source_type: str
+    source_url: str | None
+    content_type: str | None
+    title: str | None
+    text_id: int | None
+
+
+class Lease(Struct, array_like=True):
+    document_id: int
+    attempts: int
+    lease_holder: str
+    available_at: float
+
+
+class Backlog(Struct, array_like=True):
+    pending: int
+    leased: int
+    oldest: float | None
+    """When the oldest of them was submitted."""
+
+
+class _Described(Struct, array_like=True):
+    document_key: str
+    document_status: str
+    job_type: str
+    status: str
+    attempts: int
+    error: str | None
+    created_at: float
+    updated_at: float
+    leased_at: float | None
+    completed_at: float | None
+
+
+def add(
+    tx: Transaction, ids: list[int], quick: list[bool], uploads: list[bytes | None], submitters: list[str | None]
+) -> list[str]:
     """Returns the jobs' public ids."""
     keys, now = [str(uuid4()) for _ in ids], time.time()
     fresh = {"job_type": "document_ingest", "status": "pending", "attempts": 0}
     times = dict.fromkeys(("available_at", "created_at", "updated_at"), now)
-    tx.insert(memory_jobs, document_id=ids, key=keys, quick=quick, upload=uploads, **fresh, **times)
+    tx.insert(
+        memory_jobs, document_id=ids, key=keys, quick=quick, upload=uploads, submitter=submitters, **fresh, **times
+    )
     return keys
 
 
-def claim(tx: Transaction, quick: bool, limit: int, lease: str, holder: str, seconds: float) -> list[Row[Any]]:
+def claim(tx: Transaction, quick: bool, limit: int, lease: str, holder: str, seconds: float) -> list[Job]:
     """The oldest jobs that are due, with their documents. One that has failed before goes alone, so that if it is
     what kills workers, it takes no others with it."""
     now = time.time()
-    described = ("agent_id", "project", "source_type", "source_url", "content_type", "title", "text_id")
-    query = select(jobs.attempts, jobs.created_at, documents.c.id, *(documents.c[name] for name in described))
-    query = query.select_from(_WITH_DOCUMENT).where(_is_open, jobs.quick == quick, ~_is_leased)
-    due = tx.rows(query.where(jobs.available_at <= now).order_by(jobs.document_id).limit(limit))
+    query = (
+        select(*columns_of(Job, memory_jobs, documents))
+        .select_from(_WITH_DOCUMENT)
+        .where(_is_open, jobs.quick == quick, ~_is_leased)
+    )
+    due = tx.rows(Job, query.where(jobs.available_at <= now).order_by(jobs.document_id).limit(limit))
     claimed = list(takewhile(lambda job: not job.attempts, due)) or list(due[:1])
     leased = {"status": "leased", "lease": lease, "lease_holder": holder, "available_at": now + seconds}
     _change(tx, [job.id for job in claimed], attempts=jobs.attempts + 1, leased_at=now, **leased)
@@ -50,8 +100,8 @@ def held(tx: Transaction, lease: str) -> set[int]:
     return set(tx.scalars(select(jobs.document_id).select_from(_WITH_DOCUMENT).where(jobs.lease == lease)))
 
 
-def leased(tx: Transaction) -> Sequence[Row[Any]]:
-    return tx.rows(select(jobs.document_id, jobs.attempts, jobs.lease_holder, jobs.available_at).where(_is_leased))
+def leased(tx: Transaction) -> list[Lease]:
+    return tx.rows(Lease, select(*columns_of(Lease, memory_jobs)).where(_is_leased))
 
 
 def renew(tx: Transaction, leases: Collection[str], seconds: float) -> None:
@@ -64,18 +114,10 @@ def upload(tx: Transaction, number: int) -> bytes | None:
     return data
 
 
-def advance(tx: Transaction, ids: Collection[int], status: str, **columns: Any) -> None:
-    """Move the documents along their lifecycle. They have no chunks yet, so search needs no new revision."""
-    if ids:
-        moved = update(documents).where(tx.among(documents.c.id, ids))
-        tx.execute(moved.values(status=status, updated_at=time.time(), **columns))
-
-
 def release(tx: Transaction, ids: Collection[int], error: str | None, delay: float, refund: bool = False) -> None:
     """Back to the queue. `refund` returns the attempt, when the document wasn't to blame."""
     waiting = {"status": "pending", "error": error, "available_at": time.time() + delay}
     _change(tx, ids, attempts=jobs.attempts - int(refund), **waiting, **_UNLEASED)
-    advance(tx, ids, "queued")
 
 
 def complete(tx: Transaction, ids: Collection[int]) -> None:
@@ -84,7 +126,6 @@ def complete(tx: Transaction, ids: Collection[int]) -> None:
 
 def give_up(tx: Transaction, number: int, error: str) -> None:
     _change(tx, [number], status="dead", error=error, completed_at=time.time(), upload=None, **_UNLEASED)
-    advance(tx, [number], "failed", error=error)
 
 
 def _change(tx: Transaction, ids: Collection[int], **values: Any) -> None:
@@ -100,24 +141,26 @@ def next_due(tx: Transaction, quick: bool | None = None) -> float | None:
     return due
 
 
-def backlog(tx: Transaction) -> Row[Any]:
-    """How many jobs are `pending` and `leased`, and when the `oldest` of them was submitted."""
-    counts = (func.count().filter(jobs.status == status).label(status) for status in ("pending", "leased"))
-    return tx.execute(select(*counts, func.min(jobs.created_at).label("oldest")).where(_is_open)).one()
+def backlog(tx: Transaction) -> Backlog:
+    counts = (func.count().filter(jobs.status == status) for status in ("pending", "leased"))
+    return tx.rows(Backlog, select(*counts, func.min(jobs.created_at)).where(_is_open))[0]
 
 
 def describe(tx: Transaction, reader: Reader, key: str) -> Json | None:
-    plain, times = (
-        ("job_type", "status", "attempts", "error"),
-        ("created_at", "updated_at", "leased_at", "completed_at"),
-    )
-    query = select(documents.c.key, *(jobs[name] for name in (*plain, *times))).select_from(_WITH_DOCUMENT)
-    if (job := tx.execute(query.where(jobs.key == key, reader.may_read())).first()) is None:
+    columns = columns_of(_Described, memory_jobs, document_key=documents.c.key, document_status=documents.c.status)
+    query = select(*columns).select_from(_WITH_DOCUMENT).where(jobs.key == key, reader.may_read())
+    if (job := tx.row(_Described, query)) is None:
         return None
     return {
         "id": key,
-        "document_id": job.key,
+        "document_id": job.document_key,
         "max_attempts": MAX_ATTEMPTS,
-        **{name: getattr(job, name) for name in plain},
-        **{name: timestamp(getattr(job, name)) for name in times},
+        "job_type": job.job_type,
+        "status": job.status,
+        "attempts": job.attempts,
+        "error": job.error if reader.caller.admin or job.document_status != "deleted" else None,
+        "created_at": timestamp(job.created_at),
+        "updated_at": timestamp(job.updated_at),
+        "leased_at": timestamp(job.leased_at),
+        "completed_at": timestamp(job.completed_at),
     }

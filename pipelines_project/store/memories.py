@@ -6,17 +6,22 @@ from collections.abc import Collection, Mapping, Sequence
 from sqlalchemy import delete, exists, select, update
 
 from pipelines_project.model.content import Chunk
-from pipelines_project.model.text import digest, to_json
+from pipelines_project.model.text import digest, from_json, to_json
 from pipelines_project.store.database import Transaction
 from pipelines_project.store.tables import document_memories as links
-from pipelines_project.store.tables import memories
+from pipelines_project.store.tables import documents, memories
 
 is_live = memories.c.deleted_at.is_(None)
+is_linked = exists().where(links.c.memory_id == memories.c.id)
 
 
 def public_id(scope_id: int, text_hash: str) -> str:
     """Unlike the row's id, this doesn't betray that someone else's document held the chunk first."""
     return digest(f"{scope_id}:{text_hash}")
+
+
+def linked(tx: Transaction, document_ids: Collection[int]) -> set[int]:
+    return set(tx.scalars(select(links.c.memory_id).where(tx.among(links.c.document_id, document_ids))))
 
 
 def unlink(tx: Transaction, document_ids: Collection[int]) -> set[int]:
@@ -26,6 +31,22 @@ def unlink(tx: Transaction, document_ids: Collection[int]) -> set[int]:
     return set(
         tx.scalars(delete(links).where(tx.among(links.c.document_id, document_ids)).returning(links.c.memory_id))
     )
+
+
+def relink(tx: Transaction, scope_id: int, chunks: Mapping[int, Sequence[Chunk]]) -> None:
+    """Swap each document's chunks for these."""
+    previous = unlink(tx, chunks.keys())
+    link(tx, scope_id, chunks)
+    remove_orphans(tx, previous)
+
+
+def chunks_of(tx: Transaction, document_ids: Collection[int]) -> dict[int, list[Chunk]]:
+    query = select(links.c.document_id, memories.c.content, memories.c.hash, links.c.pages)
+    query = query.join(memories, memories.c.id == links.c.memory_id).where(tx.among(links.c.document_id, document_ids))
+    chunks: dict[int, list[Chunk]] = {number: [] for number in document_ids}
+    for number, content, text_hash, pages in tx.tuples(query.order_by(links.c.document_id, links.c.chunk_index)):
+        chunks[number].append(Chunk(content, text_hash, tuple(map(tuple, from_json(pages) or ()))))
+    return chunks
 
 
 def link(tx: Transaction, scope_id: int, chunks: Mapping[int, Sequence[Chunk]]) -> None:
@@ -51,14 +72,16 @@ def link(tx: Transaction, scope_id: int, chunks: Mapping[int, Sequence[Chunk]]) 
 
 
 def remove_orphans(tx: Transaction, ids: Collection[int]) -> int:
-    """Soft-delete those of these memories that no document links to any more."""
+    """Soft-delete those of these memories that only deleted documents link to, if any do.
+
+    Without a link a memory's text is of no use, and goes at once. Its row stays, to keep its vectors for a while.
+    """
     if not ids:
         return 0
-    orphaned = update(memories).where(tx.among(memories.c.id, ids), ~exists().where(links.c.memory_id == memories.c.id))
-    if removed := tx.tuples(orphaned.values(deleted_at=time.time()).returning(memories.c.id, memories.c.content)):
+    chosen = update(memories).where(tx.among(memories.c.id, ids))
+    is_served = is_linked.where(documents.c.id == links.c.document_id, documents.c.status != "deleted")
+    orphaned = chosen.where(is_live, ~is_served).values(deleted_at=time.time())
+    if removed := tx.tuples(orphaned.returning(memories.c.id, memories.c.content)):
         tx.dialect.remove_keywords(tx.connection, sorted(removed))
+    tx.execute(chosen.where(~is_linked).values(content=""))
     return len(removed)
-
-
-def any_live(tx: Transaction) -> bool:
-    return tx.scalar(select(links.c.memory_id).limit(1)) is not None

@@ -1,10 +1,12 @@
 """Postgres, with tsvector for keywords and pgvector for nearest neighbours."""
 
 from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from sqlalchemy import (
     URL,
+    Column,
     ColumnElement,
     Connection,
     Engine,
@@ -16,6 +18,7 @@ from sqlalchemy import (
     exists,
     func,
     literal,
+    literal_column,
 )
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from sqlalchemy.types import NullType
@@ -27,6 +30,7 @@ from pipelines_project.store.keywords import indexed_form
 from pipelines_project.store.tables import schema
 
 WRITE_LOCK = int.from_bytes(b"pipeline", signed=True)
+INDEXED_CHARACTERS = 400  # of a long column; a row of an index holds 2,700 bytes
 
 # ts_rank of a single word is the sum of 1/n² up to its count, scaled. These thresholds turn it back into the count.
 _RANK_THRESHOLDS = [(sum(1 / n**2 for n in range(1, top + 1)) - 0.5 / top**2) / 16.4493406685 for top in range(1, 33)]
@@ -57,13 +61,34 @@ class Postgres(Dialect):
 
     def update(self, connection: Connection, table: Table, columns: Columns) -> None:
         keys = [column.name for column in table.primary_key]
+        long_keys = [column.name for column in table.primary_key if column.info.get("is_long")]
         changes = ", ".join(f'"{name}" = given."{name}"' for name in columns if name not in keys)
         match = " AND ".join(f'{table.name}."{key}" = given."{key}"' for key in keys)
+        for key in long_keys:
+            match += f" AND left({table.name}.{key}, {INDEXED_CHARACTERS}) = left(given.{key}, {INDEXED_CHARACTERS})"
         statement = f"UPDATE {table.name} SET {changes} FROM {_unnest(connection, table, columns)} WHERE {match}"
         connection.exec_driver_sql(statement, tuple(map(array_literal, columns.values())))
 
     def among(self, column: ColumnElement[Any], values: Collection[Any]) -> ColumnElement[bool]:
-        return column == any_(cast(literal(array_literal(values), NullType()), ARRAY(column.type)))
+        def any_of(given: Collection[Any]) -> ColumnElement[Any]:
+            return any_(cast(literal(array_literal(given), NullType()), ARRAY(column.type)))
+
+        if not (isinstance(column, Column) and column.info.get("is_long")):
+            return column == any_of(values)
+        start = func.left(column, literal_column(str(INDEXED_CHARACTERS)))
+        starts = [value[:INDEXED_CHARACTERS] for value in values]
+        is_near = start == any_of(starts)
+        return is_near & (column == any_of(values)) if INDEXED_CHARACTERS in map(len, starts) else is_near
+
+    def indexed(self, column: Column[Any]) -> str:
+        name = super().indexed(column)
+        return f"left({name}, {INDEXED_CHARACTERS}), md5({name})" if column.info.get("is_long") else name
+
+    def shredding(self, connection: Connection) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def flush(self, connection: Connection, table: Table) -> None:
+        connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(f"VACUUM {table.name}")
 
     def json_matches(self, column: ColumnElement[Any], field: str, texts: list[str]) -> ColumnElement[bool]:
         value = func.jsonb_extract_path(column.cast(JSONB), field)

@@ -7,9 +7,10 @@ writer could have come to use a row meanwhile, those transactions look at what w
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Column, Select, delete, except_, exists, func, literal_column, select
+from sqlalchemy import Column, ColumnElement, Select, delete, except_, exists, func, literal_column, select, true
 
-from pipelines_project.store import batches, pgvector, retrieval
+from pipelines_project.model.record import Presence
+from pipelines_project.store import batches, changes, memories, pgvector, retrieval
 from pipelines_project.store import tables as t
 from pipelines_project.store.database import Store, Transaction
 
@@ -22,11 +23,12 @@ _LIVE_RUNS = select(t.pipelines.c.lease_run_id).where(t.pipelines.c.lease_run_id
 
 
 class _Mark(NamedTuple):
-    """A moment. Whatever is written after it has a higher id or revision."""
+    """A moment. Whatever is written after it has a higher id, or is in the change log after the cursor."""
 
     session: int = 0
-    revision: int = 0
+    document: int = 0
     memory: int = 0
+    cursor: changes.Cursor | None = None
 
     @classmethod
     def now(cls, tx: Transaction) -> "_Mark":
@@ -34,20 +36,35 @@ class _Mark(NamedTuple):
         # An output takes its session's id, so a pending session may still write one.
         pending = tx.scalar(select(func.min(t.sessions.c.id) - 1).where(_IS_PENDING))
         session = positions.get("sessions", 0) if pending is None else pending
-        return cls(session, positions["revision"], positions["memories"])
+        return cls(session, positions.get("documents", 0), positions["memories"], changes.latest(tx))
+
+    def documents_since(self, tx: Transaction) -> ColumnElement[bool]:
+        if self.cursor is None or not changes.is_ours(tx, self.cursor):
+            return true()
+        changed = changes.documents_after(tx, self.cursor.position)
+        return (t.documents.c.id > self.document) | tx.among(t.documents.c.id, changed)
 
 
-def deleted_documents(store: Store, before: float) -> int:
-    """One that its record still points to was deleted by hand, and its row is what keeps it deleted."""
+def gone_records(store: Store, before: float) -> int:
+    """After this, one that returns is new."""
+    is_old = (t.records.c.presence == Presence.GONE) & (t.records.c.since < before)
+
+    def remove(tx: Transaction, ids: list[str]) -> int:
+        chosen = (t.records.c.pipeline_key.in_(select(t.pipelines.c.key)), tx.among(t.records.c.source_record_id, ids))
+        return tx.execute(delete(t.records).where(*chosen, is_old)).rowcount
+
+    return _remove_all(store, select(t.records.c.source_record_id).where(is_old), remove)
+
+
+def deleted_documents(store: Store, before: float, erase: Removal) -> int:
+    """One that a record still points to is kept, for its return or to keep it deleted."""
     old = select(t.documents.c.id).where(t.documents.c.status == "deleted", t.documents.c.updated_at < before)
-    return _remove_all(store, except_(old, select(t.records.c.document_id)), remove_documents)
+    return _remove_all(store, except_(old, select(t.records.c.document_id)), erase)
 
 
-def remove_documents(tx: Transaction, ids: Sequence[int]) -> int:
-    """They must be deleted already."""
-    tx.allocate("epoch")
-    _delete(tx, t.memory_jobs.c.document_id, ids)
-    return _delete(tx, t.documents.c.id, ids)
+def old_changes(store: Store, before: float) -> int:
+    with store.write() as tx:
+        return changes.remove_before(tx, before)
 
 
 def jobs(store: Store, before: float) -> int:
@@ -92,28 +109,27 @@ def remove_runs(tx: Transaction, ids: Sequence[str]) -> int:
 
 
 def outputs(store: Store) -> int:
-    def uses(since: _Mark) -> list[Select[Any]]:
+    def uses(tx: Transaction, since: _Mark) -> list[Select[Any]]:
         return [select(t.sessions.c.output_id).where(t.sessions.c.id > since.session)]
 
     return _remove_unused(store, t.outputs.c.id, uses, _by(t.outputs.c.id))
 
 
 def texts(store: Store) -> int:
-    def uses(since: _Mark) -> list[Select[Any]]:
-        made = (t.outputs.c.text_id, t.outputs.c.source_text_id)
+    def uses(tx: Transaction, since: _Mark) -> list[Select[Any]]:
         return [
-            *(select(column).where(t.outputs.c.id > since.session) for column in made),
-            select(t.documents.c.text_id).where(t.documents.c.revision > since.revision),
+            select(t.outputs.c.text_id).where(t.outputs.c.id > since.session),
+            select(t.documents.c.text_id).where(since.documents_since(tx)),
         ]
 
     return _remove_unused(store, t.texts.c.id, uses, _by(t.texts.c.id))
 
 
 def acls(store: Store) -> int:
-    def uses(since: _Mark) -> list[Select[Any]]:
-        guards = (t.documents.c.acl_id, t.documents.c.published_acl_id)
+    def uses(tx: Transaction, since: _Mark) -> list[Select[Any]]:
+        guards = t.documents.c["acl_id", "published_acl_id", "guard_id"]
         return [
-            *(select(column).where(t.documents.c.revision > since.revision) for column in guards),
+            *(select(column).where(since.documents_since(tx)) for column in guards),
             select(t.sessions.c.acl_id).where(t.sessions.c.id > since.session),
         ]
 
@@ -132,13 +148,15 @@ def deleted_chunks(store: Store, before: float) -> int:
         tx.allocate("epoch")
         return _delete(tx, t.memories.c.id, ids)
 
-    return _remove_all(store, select(t.memories.c.id).where(t.memories.c.deleted_at < before), remove)
+    return _remove_all(
+        store, select(t.memories.c.id).where(t.memories.c.deleted_at < before, ~memories.is_linked), remove
+    )
 
 
 def vectors(store: Store) -> int:
-    """Those of no chunk. While something is being indexed they stay, as it may be about to publish that chunk."""
+    """Those of no chunk. While a submission is being indexed they stay, as it may be about to publish that chunk."""
 
-    def uses(since: _Mark) -> list[Select[Any]]:
+    def uses(tx: Transaction, since: _Mark) -> list[Select[Any]]:
         return [select(t.memories.c.hash).where(t.memories.c.id > since.memory)]
 
     return _remove_unused(
@@ -169,7 +187,7 @@ def retired_vectors(store: Store, before: float) -> int:
 
 
 def _is_indexing(tx: Transaction) -> bool:
-    return bool(tx.scalar(select(exists().where(_IS_PENDING) | exists().where(t.memory_jobs.c.lease.is_not(None)))))
+    return bool(tx.scalar(select(exists().where(t.memory_jobs.c.lease.is_not(None)))))
 
 
 def _delete(tx: Transaction, column: Column[Any], values: Sequence[Any]) -> int:
@@ -187,12 +205,12 @@ def _remove_all(store: Store, query: Any, remove: Removal) -> int:
 
 
 def _remove_unused(
-    store: Store, column: Column[Any], uses: Callable[[_Mark], list[Select[Any]]], remove: Removal
+    store: Store, column: Column[Any], uses: Callable[[Transaction, _Mark], list[Select[Any]]], remove: Removal
 ) -> int:
     with store.read() as tx:
-        mark, found = _Mark.now(tx), tx.scalars(except_(select(column), *uses(_Mark())))
+        mark, found = _Mark.now(tx), tx.scalars(except_(select(column), *uses(tx, _Mark())))
     return _in_batches(
-        store, found, lambda tx, values: remove(tx, list(set(values).difference(*map(tx.scalars, uses(mark)))))
+        store, found, lambda tx, values: remove(tx, list(set(values).difference(*map(tx.scalars, uses(tx, mark)))))
     )
 
 

@@ -1,22 +1,33 @@
 """What each pipeline knows of its source's records."""
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Row, Text, delete, func, select, update
+from sqlalchemy import ColumnElement, Select, Text, func, select, text
 
-from pipelines_project.model.runs import Entry
+from pipelines_project.model.disappearances import Trace
+from pipelines_project.model.document import Facade, KnownDocument
+from pipelines_project.model.record import KnownRecord, ListedRecord, Outcome, Presence
 from pipelines_project.model.text import from_json
-from pipelines_project.store.database import Transaction
-from pipelines_project.store.tables import documents, records
+from pipelines_project.store.database import Transaction, columns_of, typed
+from pipelines_project.store.tables import UNSETTLED, documents, records
 
-REFRESHED_COLUMNS = ("acl_id", "published_acl_id", "hidden", "metadata", "title", "source_url")
-"""The columns of a document that a listing can change."""
-_SESSION_COLUMNS = ("name", "succeeded", "watermark", "settings", "inputs", "inputs_changed", "failures")
+Query = TypeVar("Query", bound=Select[*tuple[Any, ...]])
+
+_ID = records.c.source_record_id
+_WITH_DOCUMENT = records.outerjoin(documents, documents.c.id == records.c.document_id)
+_OWN = columns_of(KnownRecord, records, id=_ID, document=_ID)[:-1]
+_DOCUMENT = columns_of(KnownDocument, documents, facade=_ID)[:-1]
+_KNOWN = select(*_OWN, *_DOCUMENT, *columns_of(Facade, documents)).select_from(_WITH_DOCUMENT)
+_TRACES = select(*columns_of(Trace, records, documents, id=_ID)).select_from(_WITH_DOCUMENT)
 
 
 def _chosen(tx: Transaction, key: str, ids: Collection[str]) -> ColumnElement[bool]:
-    return (records.c.pipeline_key == key) & tx.among(records.c.source_record_id, ids)
+    return (records.c.pipeline_key == key) & tx.among(_ID, ids)
+
+
+def _unsettled(query: Query, key: str) -> Query:
+    return query.where(records.c.pipeline_key == key, text(UNSETTLED))  # as the partial index spells it
 
 
 def fingerprints(tx: Transaction, key: str, ids: Collection[str] | None = None) -> set[int]:
@@ -25,87 +36,88 @@ def fingerprints(tx: Transaction, key: str, ids: Collection[str] | None = None) 
     return set(from_json(f"[{joined or ''}]"))
 
 
-def known(tx: Transaction, key: str, ids: Collection[str]) -> dict[str, Row[Any]]:
-    """Each record with its document, whose columns are prefixed `served_`."""
-    names = ("status", "scope_id", "watermark", "text_id", *REFRESHED_COLUMNS)
-    served = [documents.c[name].label(f"served_{name}") for name in names]
-    query = select(records, *served).outerjoin(documents, documents.c.id == records.c.document_id)
-    return {row.source_record_id: row for row in tx.rows(query.where(_chosen(tx, key, ids)))}
+def known(tx: Transaction, key: str, ids: Collection[str]) -> dict[str, KnownRecord]:
+    own, both = len(_OWN), len(_OWN) + len(_DOCUMENT)
+    rows = tx.tuples(_KNOWN.where(_chosen(tx, key, ids))) if ids else []
+    nested = [(*row[:own], None if row[own] is None else (*row[own:both], row[both:])) for row in rows]
+    return {record.id: record for record in typed(KnownRecord, nested)}
 
 
 def total(tx: Transaction, key: str) -> int:
-    return int(tx.scalar(select(func.count()).where(records.c.pipeline_key == key)))
+    """Of those that aren't gone."""
+    everything = tx.scalar(select(func.count()).where(records.c.pipeline_key == key))
+    return int(everything) - count_by_presence(tx, key)[Presence.GONE]
+
+
+def count_by_presence(tx: Transaction, key: str) -> dict[Presence, int]:
+    """Of all but the present ones."""
+    query = _unsettled(select(records.c.presence, func.count()), key).group_by(records.c.presence)
+    counts = dict(tx.tuples(query))
+    return {presence: counts.get(presence, 0) for presence in Presence if presence is not Presence.PRESENT}
+
+
+def count_owed(tx: Transaction, key: str) -> int:
+    query = _unsettled(select(func.count(records.c.owed_at)), key)
+    return int(tx.scalar(query.where(records.c.presence.in_([Presence.PRESENT, Presence.UNREADABLE]))))
+
+
+def count_outdated(tx: Transaction, key: str, settings: str) -> int:
+    outdated = (records.c.settings != settings) | records.c.inputs_changed
+    chosen = (records.c.outcome == Outcome.SUCCEEDED, records.c.presence != Presence.GONE, outdated)
+    return int(tx.scalar(select(func.count()).where(records.c.pipeline_key == key, *chosen)))
+
+
+def all_ids(tx: Transaction, key: str) -> list[str]:
+    return tx.scalars(select(_ID).where(records.c.pipeline_key == key))
 
 
 def locations(tx: Transaction, key: str) -> Iterator[tuple[str, str | None]]:
-    query = select(records.c.source_record_id, records.c.location).where(records.c.pipeline_key == key)
+    """Of those that aren't gone."""
+    query = select(_ID, records.c.location).where(records.c.pipeline_key == key, records.c.presence != Presence.GONE)
     with tx.execute(query) as result:
         while rows := result.cursor.fetchmany(10_000):
             yield from rows
 
 
-def failed_ids(tx: Transaction, key: str) -> list[str]:
-    return tx.scalars(select(records.c.source_record_id).where(records.c.pipeline_key == key, ~records.c.succeeded))
+def ids_with(tx: Transaction, key: str, *presences: Presence) -> list[str]:
+    """Not for the present ones."""
+    return tx.scalars(_unsettled(select(_ID), key).where(records.c.presence.in_(presences)))
 
 
-def hidden_ids(tx: Transaction, key: str) -> list[str]:
-    return tx.scalars(select(records.c.source_record_id).where(records.c.pipeline_key == key, records.c.hidden))
+def unfinished_ids(tx: Transaction, key: str) -> list[str]:
+    """The present ones that failed or are owed."""
+    return tx.scalars(_unsettled(select(_ID), key).where(records.c.presence == Presence.PRESENT))
+
+
+def owed_times(tx: Transaction, key: str) -> list[float]:
+    return sorted(tx.scalars(_unsettled(select(records.c.owed_at), key).where(records.c.owed_at >= 0).distinct()))
+
+
+def traces(tx: Transaction, key: str, ids: Collection[str]) -> list[Trace]:
+    """Of those that aren't gone."""
+    return tx.rows(Trace, _TRACES.where(_chosen(tx, key, ids), records.c.presence != Presence.GONE)) if ids else []
+
+
+def arrivals(tx: Transaction, key: str, since: float) -> tuple[list[Trace], int]:
+    """The records that came at that time or later, and how many of them haven't been tried."""
+    chosen = (records.c.pipeline_key == key, records.c.presence == Presence.PRESENT, records.c.since >= since)
+    untried = tx.scalar(select(func.count()).where(*chosen, records.c.outcome == Outcome.UNTRIED))
+    return tx.rows(Trace, _TRACES.where(*chosen)), int(untried)
 
 
 def document_ids(tx: Transaction, key: str, ids: Collection[str]) -> list[int]:
     return tx.scalars(select(records.c.document_id).where(_chosen(tx, key, ids), records.c.document_id.is_not(None)))
 
 
-def count_outdated(tx: Transaction, key: str, settings: str) -> int:
-    outdated = (records.c.settings != settings) | records.c.inputs_changed
-    return int(tx.scalar(select(func.count()).where(records.c.pipeline_key == key, records.c.succeeded, outdated)))
-
-
-def save_successes(
-    tx: Transaction, key: str, entries: Sequence[Entry], document_ids: list[int | None], settings: str, scope_id: int
-) -> None:
-    _save(
-        tx,
-        key,
-        entries,
-        [*_SESSION_COLUMNS, "document_id", "hidden"],
-        fingerprint=[entry.fingerprint(scope_id) for entry in entries],
-        document_id=document_ids,
-        succeeded=True,
-        settings=settings,
-    )
-
-
-def save_failures(tx: Transaction, key: str, entries: Sequence[Entry], failures: list[int], settings: str) -> None:
-    _save(tx, key, entries, _SESSION_COLUMNS, failures=failures, settings=settings)
-
-
-def save_hidden(tx: Transaction, key: str, entries: Sequence[Entry]) -> None:
-    _save(tx, key, entries, ["hidden"], hidden=True)
-
-
-def _save(tx: Transaction, key: str, entries: Sequence[Entry], replacing: Sequence[str], **values: Any) -> None:
-    defaults = {"fingerprint": None, "hidden": False, "succeeded": False, "inputs_changed": False, "failures": 0}
-    tx.upsert(
-        records,
-        [*replacing, "fingerprint", "location"],
-        pipeline_key=key,
-        source_record_id=[entry.id for entry in entries],
-        location=[entry.location for entry in entries],
-        name=[entry.name for entry in entries],
-        watermark=[entry.watermark for entry in entries],
-        inputs=[entry.inputs() for entry in entries],
-        **defaults | values,
-    )
+def save(tx: Transaction, key: str, listed: Sequence[ListedRecord], now: float, **values: Any) -> None:
+    """Create the records that are new, and set these values on all. The fingerprint is cleared unless it is given."""
+    values = {"fingerprint": None} | values
+    new = {"presence": Presence.PRESENT, "since": now, "outcome": Outcome.UNTRIED, "failures": 0}
+    new |= {"owed_afresh": False, "inputs_changed": False}
+    place = {"name": [each.name for each in listed], "location": [each.location for each in listed]}
+    ids = [each.id for each in listed]
+    tx.upsert(records, list(values), pipeline_key=key, source_record_id=ids, **new | place | values)
 
 
 def revise(tx: Transaction, key: str, ids: list[str], **columns: Any) -> None:
     tx.update(records, pipeline_key=key, source_record_id=ids, **columns)
-
-
-def hide(tx: Transaction, key: str, ids: Collection[str]) -> None:
-    tx.execute(update(records).where(_chosen(tx, key, ids)).values(hidden=True, fingerprint=None))
-
-
-def remove(tx: Transaction, key: str, ids: Collection[str]) -> int:
-    return tx.execute(delete(records).where(_chosen(tx, key, ids))).rowcount

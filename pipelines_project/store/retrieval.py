@@ -3,10 +3,11 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Integer, Row, func, select
+from msgspec import Struct
+from sqlalchemy import ColumnElement, func, select
 
-from pipelines_project.store.access import Reader
-from pipelines_project.store.database import Transaction
+from pipelines_project.store.access import FACETS, Reader
+from pipelines_project.store.database import Transaction, columns_of
 from pipelines_project.store.memories import is_live
 from pipelines_project.store.tables import counters, documents, memories
 from pipelines_project.store.tables import document_memories as links
@@ -14,39 +15,52 @@ from pipelines_project.store.tables import document_memories as links
 Where = Mapping[str, str]
 FILTER_COLUMNS = ("pipeline_key", "source_record_id", "source_type", "content_type", "title")
 
+
+class Hit(Struct, array_like=True):
+    """A memory, as one of its documents shows it."""
+
+    id: int
+    scope_id: int
+    hash: str
+    content: str
+    document_id: int
+    chunk_index: int
+    pages: str | None
+    key: str
+    title: str | None
+    source_url: str | None
+    metadata: str
+    fields: str | None
+    pipeline_key: str | None
+    source_record_id: str | None
+
+
 # Built once, since building a statement takes longer than running these.
 _COUNTERS = select(counters)
+_IS_SEARCHED = (documents.c.status == "done") & (FACETS["openness"] == 1)  # an admin's search too
 _HITS = (
-    select(memories, *links.c["document_id", "chunk_index", "pages"])
-    .add_columns(*documents.c["key", "title", "source_url", "metadata", "fields", "pipeline_key", "source_record_id"])
+    select(*columns_of(Hit, memories, links, documents))
+    .select_from(memories)
     .join(links, links.c.memory_id == memories.c.id)
     .join(documents, documents.c.id == links.c.document_id)
+    .where(_IS_SEARCHED)
     .order_by(links.c.chunk_index.desc())
 )
 
 
 def positions(tx: Transaction) -> dict[str, int]:
-    """How far the index has come: its `revision`, its last of the `memories`, and the `epoch`, which moves when
-    rows vanish or the model changes, so that catching up isn't enough."""
-    return {"epoch": 0, "revision": 0, "memories": 0} | dict(tx.tuples(_COUNTERS))
+    """How far the index has come: its last of the `memories`, and the `epoch`, which moves when rows vanish or the
+    model changes, so that catching up isn't enough."""
+    return {"epoch": 0, "memories": 0} | dict(tx.tuples(_COUNTERS))
 
 
-def changed_documents(tx: Transaction, after: int) -> list[int]:
-    return tx.scalars(select(documents.c.id).where(documents.c.revision > after))
-
-
-def changed_links(tx: Transaction, after: int) -> Iterator[list[Any]]:
-    """Rows of memory, length, document, scope, ACL, published ACL and hidden."""
-    guards = (documents.c.scope_id, documents.c.acl_id, documents.c.published_acl_id, documents.c.hidden.cast(Integer))
-    query = select(links.c.memory_id, links.c.length, links.c.document_id, *guards)
-    query = query.join(documents, documents.c.id == links.c.document_id)
-    with tx.execute(query.where(documents.c.revision > after) if after else query) as result:
+def searched_links(tx: Transaction, document_ids: Collection[int] | None) -> Iterator[list[Any]]:
+    """Rows of memory, length and each of the document's `FACETS`."""
+    query = select(links.c.memory_id, links.c.length, *FACETS.values()).where(_IS_SEARCHED)
+    query = query.join_from(links, documents, documents.c.id == links.c.document_id)
+    with tx.execute(query if document_ids is None else query.where(tx.among(documents.c.id, document_ids))) as result:
         while rows := result.cursor.fetchmany(20_000):
             yield list(rows)
-
-
-def granted_acls(tx: Transaction, reader: Reader) -> list[int]:
-    return tx.scalars(reader.granted_acls())
 
 
 def documents_matching(tx: Transaction, reader: Reader, where: Where) -> list[int]:
@@ -70,11 +84,11 @@ def occurrences(tx: Transaction, stem: str, after: int) -> str:
     return tx.dialect.occurrences(tx.connection, stem, after) or ""
 
 
-def hits(tx: Transaction, reader: Reader, pairs: Collection[tuple[int, int]]) -> dict[int, Row[Any]]:
+def hits(tx: Transaction, reader: Reader, pairs: Collection[tuple[int, int]]) -> dict[int, Hit]:
     """Each memory, shown through the document that it is paired with. Access is checked once more."""
     of_memories = tx.among(memories.c.id, [memory for memory, _ in pairs])
     of_documents = tx.among(links.c.document_id + 0, [number for _, number in pairs])  # + 0: start from the memories
-    rows = tx.rows(_HITS.where(of_memories, of_documents, reader.may_read()))
+    rows = tx.rows(Hit, _HITS.where(of_memories, of_documents, reader.may_read()))
     return {row.id: row for row in rows if (row.id, row.document_id) in pairs}
 
 

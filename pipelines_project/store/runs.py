@@ -1,29 +1,49 @@
-"""Runs, and the lease that lets one at a time write for a pipeline."""
+"""Runs: their counts, their progress and how they ended."""
 
 import time
 from collections.abc import Mapping
 from typing import Any
 
 import msgspec
-from sqlalchemy import Row, func, select, update
+from msgspec.structs import replace
+from sqlalchemy import func, select
 
-from pipelines_project.model.runs import COUNTS, Listing, RunHandle, RunOptions, RunStatus
+from pipelines_project.model.runs import COUNTS, Listing, Progress, RunHandle, RunOptions, RunStatus
 from pipelines_project.model.text import Json, from_json, timestamp, to_json
-from pipelines_project.store.database import Transaction, matching
-from pipelines_project.store.tables import pipelines, runs
+from pipelines_project.store.database import Transaction, columns_of, matching
+from pipelines_project.store.tables import runs
 
 
-def pipeline(tx: Transaction, key: str) -> Row[Any] | None:
-    return tx.execute(select(pipelines).where(pipelines.c.key == key)).first()
+class StoredRun(msgspec.Struct, array_like=True):
+    id: str
+    pipeline_key: str
+    status: RunStatus
+    attempt_settings: str
+    error: str | None
+    started_at: float
+    finished_at: float | None
+    options_json: str
+    counts_json: str
+    progress_json: str | None
+
+    @property
+    def options(self) -> RunOptions:
+        return msgspec.json.decode(self.options_json, type=RunOptions)
+
+    @property
+    def counts(self) -> Json:
+        return msgspec.json.decode(self.counts_json, type=Json)
+
+    @property
+    def progress(self) -> Progress:
+        return msgspec.json.decode(self.progress_json or "{}", type=Progress)
 
 
-def all_pipelines(tx: Transaction) -> list[Row[Any]]:
-    return list(tx.rows(select(pipelines).order_by(pipelines.c.key)))
+_AS_JSON = {f"{name}_json": runs.c[name] for name in ("options", "counts", "progress")}
+_NEWEST_FIRST = select(*columns_of(StoredRun, runs, **_AS_JSON)).order_by(runs.c.started_at.desc())
 
 
-def begin(tx: Transaction, run: RunHandle, attempt_settings: str) -> None:
-    """Record a run and give it the lease, which must be free."""
-    tx.upsert(pipelines, ["lease_run_id"], key=run.pipeline_key, lease_run_id=run.run_id)
+def begin(tx: Transaction, run: RunHandle, attempt_settings: str, now: float, progress: Progress) -> None:
     tx.insert(
         runs,
         id=run.run_id,
@@ -32,32 +52,39 @@ def begin(tx: Transaction, run: RunHandle, attempt_settings: str) -> None:
         options=to_json(run.options),
         attempt_settings=attempt_settings,
         counts="{}",
-        started_at=time.time(),
+        progress=to_json(progress),
+        started_at=now,
     )
 
 
-def renew_lease(tx: Transaction, run: RunHandle, holder: str | None, seconds: float) -> bool:
-    """Whether the run still has the lease."""
-    holding = {"lease_holder": holder} if holder else {}  # a step on a worker leaves the run's own process named
-    held = (pipelines.c.key == run.pipeline_key) & (pipelines.c.lease_run_id == run.run_id)
-    renewal = update(pipelines).where(held).values(lease_expires_at=time.time() + seconds, **holding)
-    return tx.execute(renewal).rowcount == 1
+def note_error(tx: Transaction, run_id: str, error: str | None) -> None:
+    tx.update(runs, id=run_id, error=error)
 
 
-def end(tx: Transaction, run: Row[Any], status: RunStatus, error: str | None) -> None:
-    tx.update(runs, id=run.id, status=status, error=error, finished_at=time.time())
-    tx.update(pipelines, key=run.pipeline_key, lease_run_id=None, lease_holder=None, lease_expires_at=None)
+def end(tx: Transaction, run_id: str, status: RunStatus, error: str | None) -> None:
+    tx.update(runs, id=run_id, status=status, error=error, finished_at=time.time())
 
 
-def get(tx: Transaction, run_id: str) -> Row[Any] | None:
-    return tx.execute(select(runs).where(runs.c.id == run_id)).first()
+def find(tx: Transaction, run_id: str) -> StoredRun | None:
+    return tx.row(StoredRun, _NEWEST_FIRST.where(runs.c.id == run_id))
 
 
-def options_of(run: Row[Any]) -> RunOptions:
-    return msgspec.json.decode(run.options, type=RunOptions)
+def get(tx: Transaction, run_id: str) -> StoredRun:
+    (run,) = tx.rows(StoredRun, _NEWEST_FIRST.where(runs.c.id == run_id))
+    return run
 
 
-def counts(tx: Transaction, run_id: str) -> dict[str, Any]:
+def latest(tx: Transaction, key: str) -> StoredRun | None:
+    """Dry runs aside."""
+    recent = tx.rows(StoredRun, _NEWEST_FIRST.where(runs.c.pipeline_key == key).limit(20))
+    return next((run for run in recent if not run.options.dry_run), None)
+
+
+def advance(tx: Transaction, run_id: str, **changes: Any) -> None:
+    tx.update(runs, id=run_id, progress=to_json(replace(get(tx, run_id).progress, **changes)))
+
+
+def counts(tx: Transaction, run_id: str) -> Json:
     return from_json(tx.scalar(select(runs.c.counts).where(runs.c.id == run_id))) or {}
 
 
@@ -65,7 +92,7 @@ def count(tx: Transaction, run_id: str, amounts: Mapping[str, float]) -> None:
     if changes := {name: amount for name, amount in amounts.items() if amount}:
         totals = counts(tx, run_id)
         totals |= {name: round(totals.get(name, 0) + amount, 8) for name, amount in changes.items()}
-        tx.update(runs, id=run_id, counts=to_json(totals))
+        tx.update(runs, id=run_id, counts=to_json({name: total for name, total in totals.items() if total}))
 
 
 def save_listing(tx: Transaction, run_id: str, listing: Listing) -> None:
@@ -73,49 +100,35 @@ def save_listing(tx: Transaction, run_id: str, listing: Listing) -> None:
 
 
 def listing(tx: Transaction, run_id: str) -> Listing:
-    return msgspec.json.decode(tx.scalar(select(runs.c.listing).where(runs.c.id == run_id)) or "{}", type=Listing)
-
-
-def save_source_state(tx: Transaction, key: str, state: Json | None, source_settings: str) -> None:
-    tx.update(pipelines, key=key, source_state=to_json(state), source_settings=source_settings)
-
-
-def call_for_sweep(tx: Transaction, key: str) -> None:
-    """Unless this run saves its state, the next one sweeps, as if the source's settings had changed."""
-    tx.execute(
-        update(pipelines).where(pipelines.c.key == key).values(source_settings=pipelines.c.source_settings + "!")
-    )
-
-
-def mark_swept(tx: Transaction, run: RunHandle) -> None:
-    started_at = select(runs.c.started_at).where(runs.c.id == run.run_id).scalar_subquery()
-    tx.execute(update(pipelines).where(pipelines.c.key == run.pipeline_key).values(swept_at=started_at))
+    return _listing(tx.scalar(select(runs.c.listing).where(runs.c.id == run_id)))
 
 
 def summaries(
     tx: Transaction, pipeline_key: str | None = None, run_id: str | None = None, limit: int = 50, offset: int = 0
 ) -> list[Json]:
     """Newest first."""
-    chosen = select(runs).where(*matching(runs, pipeline_key=pipeline_key, id=run_id))
-    return [_summary(run) for run in tx.rows(chosen.order_by(runs.c.started_at.desc()).limit(limit).offset(offset))]
+    chosen = _NEWEST_FIRST.where(*matching(runs, pipeline_key=pipeline_key, id=run_id)).limit(limit).offset(offset)
+    return [_summary(run, listing(tx, run.id)) for run in tx.rows(StoredRun, chosen)]
 
 
 def total(tx: Transaction, pipeline_key: str) -> int:
     return int(tx.scalar(select(func.count()).where(runs.c.pipeline_key == pipeline_key)))
 
 
-def _summary(run: Row[Any]) -> Json:
+def _listing(stored: str | None) -> Listing:
+    return msgspec.json.decode(stored or "{}", type=Listing)
+
+
+def _summary(run: StoredRun, listed: Listing) -> Json:
     return {
         "pipeline_key": run.pipeline_key,
         "run_id": run.id,
         "status": run.status,
         **dict.fromkeys(COUNTS, 0),
-        **from_json(run.counts),
-        "unlisted": [
-            {"part": gap.prefix, "reason": gap.reason}
-            for gap in msgspec.json.decode(run.listing or "{}", type=Listing).gaps
-        ],
-        "options": from_json(run.options),
+        **run.counts,
+        **({"continues": True} if run.progress.continues else {}),
+        "unlisted": [{"part": gap.prefix, "reason": gap.reason} for gap in listed.gaps],
+        "options": from_json(run.options_json),
         "error": run.error,
         "started_at": timestamp(run.started_at),
         "finished_at": timestamp(run.finished_at),

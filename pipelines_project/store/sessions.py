@@ -2,30 +2,40 @@
 
 import time
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Row, func, literal_column, select, update
+from sqlalchemy import ColumnElement, delete, exists, func, literal_column, select, update
 
-from pipelines_project.model.runs import Entry, RunHandle
-from pipelines_project.model.text import Json, from_json, timestamp
-from pipelines_project.store.database import Transaction, matching
+from pipelines_project.model.record import ListedRecord
+from pipelines_project.model.runs import RunHandle
+from pipelines_project.model.text import Json, from_json, timestamp, to_json
+from pipelines_project.store import acls as stored_acls
+from pipelines_project.store.database import Transaction, columns_of, matching, typed
+from pipelines_project.store.outputs import Treatment
 from pipelines_project.store.tables import acls, outputs, sessions, texts
 
-_ENTRY = [sessions.c.source_record_id, *(sessions.c[name] for name in Entry.__struct_fields__[1:8])]
+_RECORD = [sessions.c.source_record_id, *(sessions.c[name] for name in ListedRecord.__struct_fields__[1:10])]
 
 
-class Transformed(Struct, gc=False):
+class Answered(Struct, array_like=True, gc=False):
     """A pending transform session that has its output."""
 
     id: int
     output_id: int
-    source_text_id: int
+    treatment: Treatment
     text_id: int | None
     text_length: int
     fields: str | None
     layout: str
-    entry: Entry
+    record: ListedRecord
+
+
+class Failure(Struct, array_like=True, gc=False):
+    id: int
+    error: str
+    may_pass: bool | None
+    record: ListedRecord
 
 
 def _has(status: Literal["pending", "failed"], run_id: str) -> ColumnElement[bool]:
@@ -34,7 +44,7 @@ def _has(status: Literal["pending", "failed"], run_id: str) -> ColumnElement[boo
 
 
 def open_transforms(
-    tx: Transaction, run: RunHandle, ids: range, entries: Sequence[Entry], output_ids: list[int | None]
+    tx: Transaction, run: RunHandle, ids: range, records: Sequence[ListedRecord], output_ids: list[int | None]
 ) -> None:
     tx.insert(
         sessions,
@@ -45,19 +55,21 @@ def open_transforms(
         created_at=time.time(),
         status="pending",
         output_id=output_ids,
-        source_record_id=[entry.id for entry in entries],
-        name=[entry.name for entry in entries],
-        link=[entry.link for entry in entries],
-        location=[entry.location for entry in entries],
-        watermark=[entry.watermark for entry in entries],
-        acl_id=[entry.acl_id for entry in entries],
-        system_metadata=[entry.system_metadata for entry in entries],
-        user_metadata=[entry.user_metadata for entry in entries],
+        source_record_id=[record.id for record in records],
+        name=[record.name for record in records],
+        link=[record.link for record in records],
+        location=[record.location for record in records],
+        watermark=[record.watermark for record in records],
+        acl_id=[record.acl_id for record in records],
+        system_metadata=[record.system_metadata for record in records],
+        user_metadata=[record.user_metadata for record in records],
+        form=[record.form for record in records],
+        bytes_hash=[record.bytes_hash for record in records],
     )
 
 
 def open_judges(
-    tx: Transaction, run: RunHandle, ids: range, workers: Sequence[Transformed], output_ids: list[int]
+    tx: Transaction, run: RunHandle, ids: range, workers: Sequence[Answered], output_ids: list[int]
 ) -> None:
     worker_ids = [worker.id for worker in workers]
     tx.insert(
@@ -66,24 +78,24 @@ def open_judges(
         pipeline_key=run.pipeline_key,
         run_id=run.run_id,
         created_at=time.time(),
-        source_record_id=[worker.entry.id for worker in workers],
+        source_record_id=[worker.record.id for worker in workers],
         worker_id=worker_ids,
         output_id=output_ids,
     )
     tx.update(sessions, id=worker_ids, judge_id=ids)
 
 
-def transformed(tx: Transaction, run: RunHandle, after: int, limit: int, verified_only: bool) -> list[Transformed]:
-    made = (outputs.c.source_text_id, outputs.c.text_id, outputs.c.text_length, outputs.c.value, outputs.c.layout)
+def answered(tx: Transaction, run: RunHandle, after: int, limit: int, verified_only: bool) -> list[Answered]:
+    made = outputs.c["treatment", "text_id", "text_length", "value", "layout"]
     query = (
-        select(sessions.c.id, sessions.c.output_id, *made, *_ENTRY)
+        select(sessions.c.id, sessions.c.output_id, *made, *_RECORD)
         .join(outputs, outputs.c.id == sessions.c.output_id)
         .where(_has("pending", run.run_id), sessions.c.shard == run.shard, sessions.c.id > after)
         .order_by(sessions.c.id)
         .limit(limit)
     )
     rows = tx.tuples(query.where(sessions.c.verified) if verified_only else query)
-    return [Transformed(*row[:7], Entry(*row[7:])) for row in rows]  # type: ignore[call-arg]
+    return typed(Answered, [(*row[:7], row[7:]) for row in rows])
 
 
 def pending_shards(tx: Transaction, run_id: str) -> list[int]:
@@ -98,22 +110,60 @@ def succeed(tx: Transaction, ids: Collection[int]) -> None:
     tx.execute(update(sessions).where(tx.among(sessions.c.id, ids)).values(status="succeeded"))
 
 
-def fail(tx: Transaction, errors: Mapping[int, str]) -> None:
-    tx.update(sessions, id=list(errors), status="failed", error_message=list(errors.values()))
+def fail(tx: Transaction, errors: Mapping[int, str], may_pass: Collection[int] = ()) -> None:
+    passing = [number in may_pass for number in errors]
+    tx.update(sessions, id=list(errors), status="failed", error_message=list(errors.values()), may_pass=passing)
 
 
-def with_status(
-    tx: Transaction, run_id: str, status: Literal["pending", "failed"], after: int, limit: int
-) -> list[tuple[int, str | None, Entry]]:
-    """Each transform session's id, error and record."""
-    query = select(sessions.c.id, sessions.c.error_message, *_ENTRY).where(_has(status, run_id), sessions.c.id > after)
-    return [(row[0], row[1], Entry(*row[2:])) for row in tx.tuples(query.order_by(sessions.c.id).limit(limit))]
+def failures(tx: Transaction, run_id: str, after: int, limit: int) -> list[Failure]:
+    query = select(*sessions.c["id", "error_message", "may_pass"], *_RECORD)
+    chosen = query.where(_has("failed", run_id), sessions.c.id > after).order_by(sessions.c.id).limit(limit)
+    return typed(Failure, [(*row[:3], row[3:]) for row in tx.tuples(chosen)])
+
+
+def settled_records(tx: Transaction, run_id: str, after: int) -> set[str]:
+    """The records whose session in this run has succeeded or failed."""
+    chosen = (sessions.c.id > after, sessions.c.run_id == run_id, sessions.c.status != "pending")
+    return set(tx.scalars(select(sessions.c.source_record_id).where(*chosen)))
+
+
+def drop_idle(tx: Transaction, run_id: str) -> None:
+    """Remove the pending sessions in which no agent answered, and their judges. Nothing happened in them."""
+    is_idle = ~exists().where(outputs.c.id == sessions.c.id) & ~exists().where(outputs.c.id == sessions.c.judge_id)
+    idle = tx.tuples(select(sessions.c.id, sessions.c.judge_id).where(_has("pending", run_id), is_idle))
+    tx.execute(delete(sessions).where(tx.among(sessions.c.id, [each for pair in idle for each in pair if each])))
+
+
+def interrupt(tx: Transaction, run_id: str, reason: str) -> None:
+    tx.execute(update(sessions).where(_has("pending", run_id)).values(status="failed", error_message=reason))
 
 
 def pending_outputs(tx: Transaction, run_id: str) -> list[int]:
     judges = sessions.alias()
     query = select(sessions.c.output_id, judges.c.output_id).outerjoin(judges, judges.c.id == sessions.c.judge_id)
     return [number for row in tx.tuples(query.where(_has("pending", run_id))) for number in row if number]
+
+
+class _Described(Struct, array_like=True):
+    id: int
+    pipeline_key: str
+    run_id: str
+    source_record_id: str
+    created_at: float
+    output_id: int | None
+    worker_id: int | None
+    status: str
+    error_message: str | None
+    watermark: str | None
+    system_metadata: str
+    user_metadata: str
+    acl: str | None
+    grants: str | None
+    restrictions: str | None
+    value: str | None
+    usage: str | None
+    treatment: Treatment | None
+    content: str | None
 
 
 def describe(
@@ -128,29 +178,33 @@ def describe(
     """Newest first, in the specified shape."""
     worker = sessions.alias("worker")
     shared = ("status", "error_message", "watermark", "system_metadata", "user_metadata")
-    own = ("id", "pipeline_key", "run_id", "source_record_id", "created_at", "output_id", "worker_id")
     query = (
-        select(*(sessions.c[name] for name in own), *(worker.c[name] for name in shared), acls.c.acl)
-        .add_columns(outputs.c.value, outputs.c.layout, outputs.c.usage, outputs.c.text_id, texts.c.content)
+        select(*columns_of(_Described, sessions, acls, outputs, texts, **{name: worker.c[name] for name in shared}))
+        .select_from(sessions)
         .join(worker, worker.c.id == func.coalesce(sessions.c.worker_id, sessions.c.id))
         .outerjoin(acls, acls.c.id == worker.c.acl_id)
         .outerjoin(outputs, outputs.c.id == sessions.c.output_id)
         .outerjoin(texts, texts.c.id == outputs.c.text_id)
-        .where(*matching(sessions, pipeline_key=pipeline_key, source_record_id=source_record_id, run_id=run_id))
+        .where(*matching(sessions, pipeline_key=pipeline_key, run_id=run_id))
+        .where(*([] if source_record_id is None else [tx.among(sessions.c.source_record_id, [source_record_id])]))
         .where(*([] if ids is None else [tx.among(sessions.c.id, ids)]))
+        .order_by(sessions.c.id.desc())
     )
-    return [_describe(row) for row in tx.rows(query.order_by(sessions.c.id.desc()).limit(limit).offset(offset))]
+    return [_describe(row) for row in tx.rows(_Described, query.limit(limit).offset(offset))]
 
 
 def _key(number: int | None) -> str | None:
     return None if number is None else f"session_{number}"
 
 
-def _describe(row: Row[Any]) -> Json:
+def _describe(row: _Described) -> Json:
     output, is_own = from_json(row.value), row.output_id in (None, row.id)
-    if row.layout is not None:
-        output = {"fields": output or {}, "text": row.content, "discarded": row.text_id is None}
+    if row.treatment:
+        output = {"fields": output or {}, "text": row.content, "discarded": row.treatment is Treatment.DISCARDED}
     usage = from_json(row.usage if is_own else None) or {}
+    acl = row.acl
+    if row.acl and row.grants and row.restrictions:
+        acl = to_json(stored_acls.decode(row.acl, row.grants, row.restrictions).reported())
     return {
         "key": _key(row.id),
         "created_at": timestamp(row.created_at),
@@ -166,7 +220,7 @@ def _describe(row: Row[Any]) -> Json:
             "source_record_metadata": {
                 "system_metadata": from_json(row.system_metadata),
                 "user_metadata": from_json(row.user_metadata),
-                "acl_metadata": from_json(row.acl) or {},
+                "acl_metadata": from_json(acl) or {},
             },
         },
         "output": output,

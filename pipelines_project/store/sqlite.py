@@ -1,7 +1,8 @@
 """SQLite, with FTS5 for keywords."""
 
 import sqlite3
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any, cast
@@ -108,6 +109,17 @@ class Sqlite(Dialect):
         connection.invalidate()  # and with it the setting
         if is_busy:
             raise UnavailableError("A long read keeps the erased pages in the store's files. Run this again after it.")
+
+    @contextmanager
+    def shredding(self, connection: Connection) -> Iterator[None]:
+        connection.exec_driver_sql("PRAGMA secure_delete = ON")
+        yield
+        connection.exec_driver_sql("PRAGMA secure_delete = FAST")
+
+    def flush(self, connection: Connection, table: Table) -> None:
+        connection.exec_driver_sql("PRAGMA busy_timeout = 2000")
+        connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+        connection.invalidate()  # and with it the setting
 
     def stems(self, connection: Connection, words: Sequence[str]) -> list[str]:
         # FTS5 exposes its stemmer only through a table. Each connection has one, which the reader's rollback empties.

@@ -1,11 +1,11 @@
 """The look-ups that deduplicate submissions."""
 
 from collections.abc import Collection
-from typing import Any
 
-from sqlalchemy import Row, select
+from sqlalchemy import select
 
 from pipelines_project.store.access import Reader
+from pipelines_project.store.catalog import DOCUMENTS, Document
 from pipelines_project.store.database import Transaction
 from pipelines_project.store.tables import documents
 
@@ -19,7 +19,6 @@ def taken(tx: Transaction, url_keys: Collection[int]) -> set[int]:
     return set(tx.scalars(select(documents.c.url_key).where(*_STANDING, tx.among(documents.c.url_key, url_keys))))
 
 
-def existing(tx: Transaction, reader: Reader, url_key: int, url: str | None) -> Row[Any] | None:
+def existing(tx: Transaction, reader: Reader, url_key: int, url: str | None) -> Document | None:
     same = (documents.c.url_key == url_key, documents.c.source_url == url, reader.may_read())
-    query = select(documents.c.key, documents.c.status).where(*_STANDING, *same)
-    return tx.execute(query.order_by(documents.c.id).limit(1)).first()
+    return tx.row(Document, DOCUMENTS.where(*_STANDING, *same).order_by(documents.c.id).limit(1))

@@ -1,6 +1,6 @@
 """The schema. Times are seconds since the epoch, JSON is text, and ids come from `counters`.
 
-The keyword index, and pgvector's table, differ by database: see the first migration.
+The keyword index, pgvector's table and the indexes of record ids differ by database: see the migrations.
 """
 
 from typing import Any
@@ -19,6 +19,11 @@ def _required(name: str, kind: Any = Text) -> Column[Any]:
     return Column(name, kind, nullable=False)
 
 
+def _record_id(primary_key: bool = False) -> Column[Any]:
+    """It may be longer than a row of a Postgres index, where only its start is indexed."""
+    return Column("source_record_id", Text, primary_key=primary_key, nullable=False, info={"is_long": True})
+
+
 def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Index:
     return Index(name, *columns, unique=unique, sqlite_where=text(where), postgresql_where=text(where))
 
@@ -33,7 +38,7 @@ embedding_models = Table(
     _required("active", Boolean),  # the one whose vectors search uses
     Column("settings", Text),  # without secrets; search needs them while agent.yaml names another model
     Column("retired_at", Double),
-    Index("embedding_models_by_name", "name", unique=True),
+    Column("probe", LargeBinary),  # its vector for a fixed text, by which it is recognised
 )
 
 # Runs
@@ -48,6 +53,13 @@ pipelines = Table(
     Column("lease_run_id", Text),
     Column("lease_holder", Text),
     Column("lease_expires_at", Double),
+    _required("created_at", Double),
+    _required("sweep_due", Boolean),
+    Column("terms", Text),
+    Column("configuration", Text),  # the one that last synced it, which alone may retire it
+    Column("retired_at", Double),
+    Column("local_prefix", Text),  # the key that it had before it was renamed, which its local names keep
+    Column("max_acl_age", Double),  # in seconds, for readers whose configuration lacks the pipeline
 )
 
 runs = Table(
@@ -63,6 +75,7 @@ runs = Table(
     Column("error", Text),
     _required("started_at", Double),
     Column("finished_at", Double),
+    Column("progress", Text),
     Index("runs_by_pipeline", "pipeline_key", "started_at"),
 )
 
@@ -77,23 +90,33 @@ batches = Table(
 
 handles = Table("handles", schema, _key("key", Text), _required("value"), _required("created_at", Double))
 
+UNSETTLED = "(presence != 'present' OR outcome != 'succeeded' OR owed_at IS NOT NULL)"
+
 records = Table(
     "records",
     schema,
     _key("pipeline_key", Text),
-    _key("source_record_id", Text),
+    _record_id(primary_key=True),
     Column("fingerprint", Id),  # of the whole listing entry; null unless an equal entry needs no attention
     Column("document_id", Id),
     Column("location", Text),
     Column("name", Text),
-    _required("hidden", Boolean),
-    # About the latest transform session:
-    _required("succeeded", Boolean),
+    _required("presence"),
+    _required("since", Double),  # when it came to the source, or left it
+    Column("owed_at", Double),
+    _required("owed_afresh", Boolean),
+    # About the latest attempt:
+    _required("outcome"),
+    Column("form", Id),
+    Column("bytes_hash", Id),
+    Column("error", Text),
+    Column("retry_at", Double),
     Column("watermark", Text),
     Column("settings", Text),
     Column("inputs", Id),  # a hash of the name and user metadata
     _required("inputs_changed", Boolean),
     _required("failures", Integer),  # in a row, with all of these the same
+    _partial("records_unsettled", "pipeline_key", where=UNSETTLED),
     sqlite_with_rowid=False,
 )
 
@@ -103,7 +126,7 @@ sessions = Table(
     _key("id"),
     _required("pipeline_key"),
     _required("run_id"),
-    _required("source_record_id"),
+    _record_id(),
     _required("created_at", Double),
     Column("output_id", Id),  # its own id, or that of the session whose output it reuses
     Column("worker_id", Id),  # set on a judge session, which takes the rest from its worker
@@ -119,6 +142,9 @@ sessions = Table(
     Column("acl_id", Id),
     Column("system_metadata", Text),
     Column("user_metadata", Text),
+    Column("form", Id),
+    Column("bytes_hash", Id),
+    Column("may_pass", Boolean),  # whether time alone might mend its failure
     Index("sessions_by_record", "source_record_id"),
     _partial("sessions_pending", "run_id", "shard", "id", where="status = 'pending'"),
     _partial("sessions_failed", "run_id", "id", where="status = 'failed'"),
@@ -130,8 +156,8 @@ outputs = Table(
     _key("id"),  # the session that made it
     Column("key", Text),  # null when it may not be reused
     _required("unpublished", Boolean),  # its run was interrupted
-    Column("source_text_id", Id),
-    Column("text_id", Id),  # null when the worker discards the record
+    Column("treatment", Text),  # what a worker did with the text
+    Column("text_id", Id),  # null when the record is discarded, or the text was let go
     _required("text_length", Integer),
     Column("value", Text),  # a worker's fields or a judge's verdict
     Column("layout", Text),
@@ -139,12 +165,17 @@ outputs = Table(
     Index("outputs_by_key", "key"),
 )
 
+# What a worker rewrote or discarded, for its judge. It is never backed up, and is shredded when the run settles.
+originals = Table(
+    "originals", schema, _key("run_id", Text), _key("output_id"), _required("text"), Column("title", Text)
+)
+
 dead_letters = Table(
     "dead_letters",
     schema,
     _key("id"),
     _required("pipeline_key"),
-    _required("source_record_id"),
+    _record_id(),
     _required("status"),
     _required("origin"),
     _required("permissions_only", Boolean),  # reading the permissions again clears it
@@ -153,6 +184,8 @@ dead_letters = Table(
     _required("attempt_count", Integer),
     _required("created_at", Double),
     _required("updated_at", Double),
+    _required("is_parked", Boolean),
+    Column("retry_at", Double),
     Index("dead_letters_by_record", "pipeline_key", "source_record_id", unique=True),
 )
 
@@ -167,11 +200,13 @@ documents = Table(
     schema,
     _key("id"),
     _required("key"),  # the id that users see
-    _required("revision", Id),  # moves with every change that search must notice
     _required("scope_id", Id),
     _required("acl_id", Id),
-    _required("published_acl_id", Id),  # a reader needs both; they differ while a newer version is unpublished
-    _required("hidden", Boolean),
+    _required("published_acl_id", Id),  # the two differ while a newer version is unpublished
+    _required("guard_id", Id),  # both at once, which is what a reader must pass
+    _required("visibility"),
+    Column("deletion", Text),
+    Column("bytes_hash", Id),
     Column("acl_checked_at", Double),  # null means at the pipeline's last sweep
     _required("status"),
     _required("agent_id"),
@@ -197,7 +232,8 @@ documents = Table(
     _required("updated_at", Double),
     Column("completed_at", Double),
     Index("documents_by_key", "key", unique=True),
-    Index("documents_by_revision", "revision"),
+    *(Column(name, Text) for name in ("path", "modified_at", "external_id")),  # reserved
+    _partial("documents_by_external_id", "scope_id", "external_id", where="external_id IS NOT NULL"),
     _partial("documents_unchecked", "pipeline_key", where="acl_checked_at IS NOT NULL"),
     _partial("documents_by_url", "url_key", where="url_key IS NOT NULL"),
 )
@@ -221,6 +257,7 @@ document_memories = Table(
     _required("memory_id", Id),
     _required("length", Integer),  # here, so that ranking needn't read the text
     Column("pages", Text),
+    Column("place", Text),  # reserved for its section and table header
     Index("document_memories_by_memory", "memory_id"),
     sqlite_with_rowid=False,
 )
@@ -232,6 +269,17 @@ vectors = Table(
     _key("hash", Text),
     _required("dimensions", Integer),
     _required("windows", LargeBinary),  # int8, one row per window of the text
+)
+
+changes = Table(
+    "changes",
+    schema,
+    _key("position"),
+    _required("stamp", Id),  # random, so that no other store's history has this entry
+    _required("op"),
+    _required("document_ids"),
+    Column("erased_keys", Text),  # the ids that users saw, of documents whose rows are gone
+    _required("created_at", Double),
 )
 
 memory_jobs = Table(
@@ -252,6 +300,7 @@ memory_jobs = Table(
     Column("leased_at", Double),
     Column("completed_at", Double),  # set once the job is completed or dead
     Column("upload", LargeBinary),  # an uploaded file's bytes, until then
+    Column("submitter", Text),  # for a file on the server, whose permissions are checked as it is read
     Index("memory_jobs_by_key", "key", unique=True),
     _partial("memory_jobs_open", "quick", "document_id", where="completed_at IS NULL"),
     _partial("memory_jobs_leased", "lease", where="lease IS NOT NULL"),
@@ -270,13 +319,15 @@ tokens = Table(
     _partial("tokens_by_name", "name", where="revoked_at IS NULL", unique=True),
 )
 
-acls = Table("acls", schema, _key("id"), _required("acl"), _required("grants"))
+acls = Table("acls", schema, _key("id"), _required("acl"), _required("grants"), Column("restrictions", Text))
 
 acl_grants = Table(
     "acl_grants",
     schema,
     _key("principal", Text),
     _key("acl_id"),
+    _key("part", Integer),  # which of the ACL's required parts grants this
+    _required("parts", Integer),
     _required("can_edit", Boolean),
     sqlite_with_rowid=False,
 )
@@ -286,4 +337,23 @@ identities = Table(
     schema,
     _key("principal", Text),
     _key("also", Text),  # an alias of it, or a group that it belongs to
+    Column("origin", Text, primary_key=True, server_default="csv"),
 )
+
+# Reserved for directories, the audit log and targets
+
+identity_origins = Table(
+    "identity_origins", schema, _key("name", Text), Column("read_at", Double), Column("state", Text)
+)
+
+disabled_people = Table("disabled_people", schema, _key("principal", Text), _key("origin", Text))
+
+audit_events = Table(
+    "audit_events",
+    schema,
+    _key("id"),
+    _required("at", Double),
+    *(Column(name, Text) for name in ("token", "principal", "action", "document_keys", "query")),
+)
+
+targets = Table("targets", schema, _key("name", Text), Column("cursor", Text), Column("state", Text))

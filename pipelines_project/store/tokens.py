@@ -55,15 +55,15 @@ def revoke(tx: Transaction, name: str) -> None:
 def describe(tx: Transaction) -> list[Json]:
     return [
         {
-            "id": (token := _decode(row.rights)).id,
-            "name": row.name,
+            "id": (token := _decode(rights)).id,
+            "name": name,
             "kind": token.kind,
             "user": token.user,
             "groups": list(token.groups),
             "agent_id": token.scope and token.scope.agent,
             "project": token.scope and token.scope.project,
-            "created_at": timestamp(row.created_at),
-            "revoked_at": timestamp(row.revoked_at),
+            "created_at": timestamp(created_at),
+            "revoked_at": timestamp(revoked_at),
         }
-        for row in tx.rows(select(tokens).order_by(tokens.c.created_at))
+        for _, name, rights, created_at, revoked_at in tx.tuples(select(tokens).order_by(tokens.c.created_at))
     ]

@@ -1,7 +1,17 @@
-"""How a stage's batches grow in a large run."""
+"""How work is cut into batches."""
 
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+BATCH_RECORDS = 5000
 RECORDS_PER_STEP = 100_000
 MAX_GROWTH = 8
+
+
+def in_batches(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+    return (items[start : start + BATCH_RECORDS] for start in range(0, len(items), BATCH_RECORDS))
 
 
 def growth(records_done: int) -> int:

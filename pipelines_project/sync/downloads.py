@@ -6,7 +6,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from pipelines_project.model.errors import PipelinesError, RecordError
-from pipelines_project.model.runs import Entry
+from pipelines_project.model.record import ListedRecord
 from pipelines_project.model.text import unescape_id
 from pipelines_project.sources import Connector, Fetched, Record
 
@@ -25,26 +25,26 @@ def download(connector: Connector[Any], record_id: str, listed: Record | None) -
 
 
 def download_all(
-    connector: Connector[Any], wanted: Iterable[tuple[Entry, Record | None]]
-) -> Iterator[tuple[Entry, Download]]:
+    connector: Connector[Any], wanted: Iterable[tuple[ListedRecord, Record | None]]
+) -> Iterator[tuple[ListedRecord, Download]]:
     """In the order in which they finish."""
     if connector.concurrency == 1:
-        yield from ((entry, download(connector, unescape_id(entry.id), listed)) for entry, listed in wanted)
+        yield from ((record, download(connector, unescape_id(record.id), listed)) for record, listed in wanted)
         return
     finished: SimpleQueue[Future[Download]] = SimpleQueue()
-    under_way: dict[Future[Download], tuple[Entry, int]] = {}
+    under_way: dict[Future[Download], tuple[ListedRecord, int]] = {}
     pool, bytes_under_way = ThreadPoolExecutor(connector.concurrency), 0
 
-    def next_finished() -> tuple[Entry, Download]:
+    def next_finished() -> tuple[ListedRecord, Download]:
         nonlocal bytes_under_way
-        entry, size = under_way.pop(future := finished.get())
+        record, size = under_way.pop(future := finished.get())
         bytes_under_way -= size
-        return entry, future.result()
+        return record, future.result()
 
     try:
-        for entry, listed in wanted:
-            future = pool.submit(download, connector, unescape_id(entry.id), listed)
-            under_way[future] = (entry, size := listed_size(listed.system_metadata) if listed else 0)
+        for record, listed in wanted:
+            future = pool.submit(download, connector, unescape_id(record.id), listed)
+            under_way[future] = (record, size := listed_size(listed.system_metadata) if listed else 0)
             bytes_under_way += size
             future.add_done_callback(finished.put)
             while len(under_way) >= 4 * connector.concurrency or bytes_under_way > MAX_BYTES_UNDER_WAY:

@@ -1,4 +1,4 @@
-"""Stage 1: list the source into the store."""
+"""Apply what the operator changed, then list the source into the store."""
 
 import time
 from collections.abc import Iterator
@@ -7,39 +7,67 @@ from typing import Any
 from msgspec.structs import replace
 
 from pipelines_project.model.errors import describe
-from pipelines_project.model.runs import Entry, Listing
-from pipelines_project.model.text import Json, escape_id, from_json, unescape_id
+from pipelines_project.model.lifecycle import NewTerms
+from pipelines_project.model.record import ListedRecord, Presence
+from pipelines_project.model.runs import Listing, Terms
+from pipelines_project.model.text import Json, escape_id, from_json, to_json, unescape_id
 from pipelines_project.sources import Connector, End
-from pipelines_project.store import batches, dead_letters, records, runs
+from pipelines_project.store import acls, batches, dead_letters, pipelines, records, runs
+from pipelines_project.store.pipelines import StoredPipeline
+from pipelines_project.sync import batching
 from pipelines_project.sync.downloads import download
-from pipelines_project.sync.entries import Entries
+from pipelines_project.sync.intake import Intake
 from pipelines_project.sync.run import Run
 
-LISTED = "listed"
-BATCH_SIZE = 5000
+
+def apply_terms(run: Run) -> None:
+    """Before the source is so much as asked, since it may not answer."""
+    pipeline, terms = run.pipeline, run.pipeline.terms
+    with run.store.read() as tx:
+        stored = pipelines.get(tx, run.key)
+    if stored is None or run.options.dry_run or (last := stored.last_terms()) == terms:
+        return
+    if last is None and stored.source_settings in (None, pipeline.source_settings):
+        last = replace(terms, acl_id=None)
+    last = last or Terms("", "", 0, 0)  # it last ran under other settings, and there is no telling which
+    has_new_origin, has_new_acl = last.origin != terms.origin, last.acl_id != terms.acl_id
+    with run.commit() as tx:
+        runs.advance(tx, run.id, is_reselected=last.selection != terms.selection and not has_new_origin)
+        ids = records.all_ids(tx, run.key) if has_new_origin or has_new_acl or last.scope_id != terms.scope_id else []
+    event = NewTerms(acl_id=terms.acl_id, drops_acl=has_new_acl and terms.acl_id is None, has_new_origin=has_new_origin)
+    for batch in batching.in_batches(ids):
+        with run.commit() as tx:
+            acls.save(tx, filter(None, [pipeline.supplied_permissions]))
+            pipelines.revise(tx, run.key, sweep_due=True)
+            run.tell(tx, event, batch)
+    with run.commit() as tx:
+        pipelines.revise(tx, run.key, terms=to_json(terms))
 
 
 def list_source(run: Run, connector: Connector[Any]) -> None:
     lister = _Lister(run, connector)
-    for entries in lister.chosen() if run.options.by_id else lister.listed():
-        lister.add(entries)
+    for listed in lister.chosen() if run.options.by_id else lister.listed():
+        lister.add(listed)
     lister.flush()
+    now = time.time()
     with run.commit() as tx:
         runs.save_listing(tx, run.id, lister.listing)
+        allowed = max(run.pipeline.config.max_run_time.total_seconds(), now - run.stored.started_at)
+        runs.advance(tx, run.id, deadline=now + allowed, work_seconds=allowed)
 
 
 class _Lister:
     def __init__(self, run: Run, connector: Connector[Any]) -> None:
         self.run = run
         self.connector = connector
-        self.entries = Entries(run.pipeline)
+        self.intake = Intake(run.pipeline)
         self.listing = Listing()
-        self.buffer: list[Entry] = []
+        self.buffer: list[ListedRecord] = []
         self.saved_batches = 0
         self.saved_at = time.monotonic()
         self.passed_over = 0
 
-    def chosen(self) -> Iterator[list[Entry]]:
+    def chosen(self) -> Iterator[list[ListedRecord]]:
         run, options = self.run, self.run.options
         ids = list(options.records)
         if options.retry:
@@ -47,65 +75,70 @@ class _Lister:
                 ids = dead_letters.record_ids(tx, run.key, ids or None, options.retry_run_id, options.retry_origin)
                 if not options.dry_run:
                     dead_letters.set_status(tx, run.key, ids, "retrying")
-        yield [Entry(record_id) for record_id in ids]
+        yield [ListedRecord(record_id) for record_id in ids]
 
-    def listed(self) -> Iterator[list[Entry]]:
+    def listed(self) -> Iterator[list[ListedRecord]]:
         """What came before a listing broke off is still processed."""
-        listing, (state, sweep) = self.listing, self._starting_point()
+        with self.run.store.read() as tx:
+            stored = pipelines.get(tx, self.run.key)
+        listing, (state, sweep), is_empty = self.listing, self._starting_point(stored), True
         try:
             for item in self.connector.list(state, sweep):
                 if isinstance(item, End):
                     listing.full, listing.sweep, listing.state = item.full, sweep and item.full, item.state
+                    listing.is_empty = is_empty
                     break
                 self.passed_over += item.passed_over
+                is_empty = is_empty and not item.records
                 listing.gaps += [
                     replace(gap, prefix=escape_id(gap.prefix), reason=describe(gap.reason)) for gap in item.gaps
                 ]
-                yield [self.entries.of(record, sweep) for record in item.records]
-                yield [Entry(escape_id(record_id), deleted=True) for record_id in item.deleted]
+                yield [self.intake.take(record, sweep) for record in item.records]
+                yield [ListedRecord(escape_id(record_id), deleted=True) for record_id in item.deleted]
             else:
                 listing.error = "The listing ended without saying that it was complete"
         except Exception as error:
             listing.error = describe(error)
         if not sweep and not listing.error:
-            yield from self._hidden_again()
+            yield from self._unreadable_again()
 
-    def _starting_point(self) -> tuple[Json | None, bool]:
+    def _starting_point(self, stored: StoredPipeline | None) -> tuple[Json | None, bool]:
         """The connector's saved state, and whether a sweep is due."""
-        run, pipeline = self.run, self.run.pipeline
-        with run.store.read() as tx:
-            saved: Any = runs.pipeline(tx, run.key)
-        is_same_type = str(saved.source_settings).startswith(f"{pipeline.config.source.type}:")
-        state = from_json(saved.source_state) if is_same_type else None
-        if state is None or run.options.full_refresh or saved.source_settings != pipeline.source_settings:
+        options, pipeline = self.run.options, self.run.pipeline
+        if stored is None or not str(stored.source_settings).startswith(f"{pipeline.config.source.type}:"):
+            return None, True
+        state = from_json(stored.source_state)
+        if state is None or stored.sweep_due or stored.source_settings != pipeline.source_settings:
             return state, True
-        due = (saved.swept_at or 0) + pipeline.config.source.permission_sweep.total_seconds()
-        return state, run.options.outdated or time.time() >= min(due, state.get("sweep_by") or due)
+        due = (stored.swept_at or 0) + pipeline.config.source.permission_sweep.total_seconds()
+        return state, options.full_refresh or options.outdated or time.time() >= min(due, state.get("sweep_by") or due)
 
-    def _hidden_again(self) -> Iterator[list[Entry]]:
+    def _unreadable_again(self) -> Iterator[list[ListedRecord]]:
         """Between sweeps, nothing else would try again the permissions that couldn't be read."""
         with self.run.store.read() as tx:
-            ids = dead_letters.record_ids(tx, self.run.key, records.hidden_ids(tx, self.run.key), None, None)
+            unreadable = records.ids_with(tx, self.run.key, Presence.UNREADABLE)
+            ids = dead_letters.record_ids(tx, self.run.key, unreadable, None, None)
         for record_id in ids:
             match download(self.connector, unescape_id(record_id), None):
                 case None:
-                    yield [Entry(record_id, deleted=True)]
+                    yield [ListedRecord(record_id, deleted=True)]
                 case Exception() as error:
-                    yield [Entry(record_id, permissions_error=describe(error))]
+                    yield [ListedRecord(record_id, error=describe(error))]
                 case fetched:
-                    yield [self.entries.of(fetched.record, True)]
+                    yield [self.intake.take(fetched.record, True)]
 
-    def add(self, entries: list[Entry]) -> None:
-        self.buffer += entries
-        if len(self.buffer) >= BATCH_SIZE or time.monotonic() - self.saved_at > 5:
+    def add(self, listed: list[ListedRecord]) -> None:
+        self.buffer += listed
+        if len(self.buffer) >= batching.BATCH_RECORDS or time.monotonic() - self.saved_at > 5:
             self.flush()
 
     def flush(self) -> None:
+        size = 2 * batching.BATCH_RECORDS
         with self.run.commit() as tx:
-            self.entries.save_permissions(tx)
-            for start in range(0, len(self.buffer), 2 * BATCH_SIZE):
-                batches.add(tx, self.run.id, LISTED, self.saved_batches, self.buffer[start : start + 2 * BATCH_SIZE])
+            self.intake.save_permissions(tx)
+            for start in range(0, len(self.buffer), size):
+                batches.add(tx, self.run.id, batches.LISTED, self.saved_batches, self.buffer[start : start + size])
                 self.saved_batches += 1
-            listed = sum(not entry.deleted for entry in self.buffer)
+            listed = sum(not each.deleted for each in self.buffer)
             self.run.count(tx, records_fetched=listed, files_passed_over=self.passed_over)
         self.buffer, self.passed_over, self.saved_at = [], 0, time.monotonic()

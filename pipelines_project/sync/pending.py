@@ -1,24 +1,24 @@
-"""Read a shard's transformed records back from the store, a bounded batch at a time."""
+"""Read a shard's answered sessions back from the store, a bounded batch at a time."""
 
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
 
 from pipelines_project.store import sessions, texts
-from pipelines_project.store.sessions import Transformed
+from pipelines_project.store.sessions import Answered
 from pipelines_project.sync.batching import growth
 from pipelines_project.sync.run import Run
 
 
-def transformed(
+def answered(
     run: Run, verified_only: bool, max_records: int, max_characters: int, grows: bool = False
-) -> Iterator[tuple[list[Transformed], dict[int, str]]]:
+) -> Iterator[tuple[list[Answered], dict[int, str]]]:
     """Each batch with the texts that it refers to."""
     after = done = 0
     while True:
         scale = growth(done) if grows else 1
         with run.store.read() as tx:
-            page = sessions.transformed(tx, run.handle, after, max_records * scale, verified_only)
+            page = sessions.answered(tx, run.handle, after, max_records * scale, verified_only)
         if not page:
             return
         after, done = page[-1].id, done + len(page)
@@ -26,7 +26,5 @@ def transformed(
             fitting = max(1, bisect_right(list(accumulate(each.text_length for each in page)), max_characters * scale))
             batch, page = page[:fitting], page[fitting:]
             with run.store.read() as tx:
-                contents = texts.load(
-                    tx, {each.source_text_id for each in batch} | {each.text_id or 0 for each in batch}
-                )
+                contents = texts.load(tx, {each.text_id or 0 for each in batch})
             yield batch, contents

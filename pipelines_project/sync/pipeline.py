@@ -7,8 +7,13 @@ from pipelines_project import agents, sources
 from pipelines_project.agents.contract import Agent
 from pipelines_project.config import Settings
 from pipelines_project.extraction import Extractor
+from pipelines_project.model.access import Permissions
+from pipelines_project.model.errors import PipelinesError
+from pipelines_project.model.runs import Terms
 from pipelines_project.model.text import digest
-from pipelines_project.store import Store
+from pipelines_project.store import Store, pipelines
+
+UNKNOWN_SETTINGS = "unknown"
 
 
 class Pipeline:
@@ -18,13 +23,18 @@ class Pipeline:
         self.store = store
         self.config = settings.pipeline(key)
         self.scope = self.config.scope.resolve()
+        self.supplied_permissions = None if (acl := self.config.source.acl) is None else Permissions.of(acl)
 
     def connect(self) -> sources.Connector[Any]:
         settings = self.settings
         settings.require(f"pipelines.{self.key}")
-        own_files = (*settings.own_files, *self.store.files)
+        with self.store.read() as tx:
+            stored = pipelines.get(tx, self.key)
         context = sources.Context(
-            pipeline_key=self.key, root=settings.root, domains=settings.access.domains, own_files=own_files
+            pipeline_key=(stored and stored.local_prefix) or self.key,
+            root=settings.root,
+            domains=settings.access.domains,
+            own_files=(*settings.own_files, *self.store.files),
         )
         return sources.connect(self.config.source, context)
 
@@ -48,7 +58,10 @@ class Pipeline:
     def document_settings(self) -> str:
         """A hash of the settings that shape a document. One made under others is outdated."""
         chunking = self.settings.documents.fingerprint("worker_interval_ms", "max_content_bytes")
-        return digest(f"{chunking}\0{self.transform_settings}\0{self.judge and self.judge.fingerprint}")[:16]
+        try:
+            return digest(f"{chunking}\0{self.transform_settings}\0{self.judge and self.judge.fingerprint}")[:16]
+        except PipelinesError:  # a broken agent fails the step that calls it, and revocations come before that
+            return UNKNOWN_SETTINGS
 
     @cached_property
     def attempt_settings(self) -> str:
@@ -61,3 +74,13 @@ class Pipeline:
         """The source's type, and a hash of the settings whose change calls for a sweep."""
         source, domains = self.config.source, sorted(self.settings.access.domains)
         return f"{source.type}:" + digest(f"{source.fingerprint('permission_sweep')}\0{self.scope.id}\0{domains}")
+
+    @cached_property
+    def terms(self) -> Terms:
+        source, supplied = self.config.source, self.supplied_permissions
+        return Terms(
+            source.origin,
+            source.fingerprint("permission_sweep", "acl"),
+            self.scope.id,
+            supplied.id if supplied else None,
+        )

@@ -1,14 +1,33 @@
-"""Stage 6: route the failures to the dead letters and end the run. The source's cursor is saved last."""
+"""Route the failures to the dead letters, remember what is left, and save the source's cursor last."""
 
-from pipelines_project.store import runs
+from pipelines_project.model.text import to_json
+from pipelines_project.store import pipelines, runs
+from pipelines_project.sync.disappearances import held_in_words, review
 from pipelines_project.sync.run import Run
-from pipelines_project.sync.settlement import end_run
+from pipelines_project.sync.settlement import conclude, settle_work
+
+OUTAGE_FAULTS = 5
 
 
-def finish(run: Run) -> None:
+def finish(run: Run, embeds: bool) -> str | None:
+    """Ends the run, unless it `embeds` and is still to do that. Returns why it fails, if it does."""
     with run.commit() as tx:
-        listing = runs.listing(tx, run.id)
-        end_run(tx, run.id, "failed" if listing.error else "completed", listing.error)
-        is_whole = not listing.error and not runs.counts(tx, run.id).get("records_deferred")
-        if is_whole and not run.options.dry_run and not run.options.by_id:
-            runs.save_source_state(tx, run.key, listing.state, run.pipeline.source_settings)
+        has_more = settle_work(tx, runs.get(tx, run.id), interruption=None)
+    if not run.options.dry_run:
+        review(run)  # now that the new records are read, it shows which of the missing ones moved
+    with run.commit() as tx:
+        stored, listing = runs.get(tx, run.id), runs.listing(tx, run.id)
+        counts, errors = stored.counts, [listing.error]
+        if held := counts.get("records_held"):
+            errors.append(held_in_words(held, listing.is_empty and (listing.full or run.options.by_id)))
+        if (faults := counts.get("download_faults", 0)) >= OUTAGE_FAULTS and not counts.get("downloads"):
+            errors.append(f"The source seems to be down: {faults:,} records couldn't be fetched, and none could.")
+        runs.note_error(tx, run.id, error := " ".join(filter(None, errors)) or None)
+        if not (listing.error or run.options.dry_run or run.options.by_id):
+            missed_a_part = any(not gap.denied for gap in listing.gaps)  # its changes are behind the cursor now
+            state = {"source_state": to_json(listing.state), "source_settings": run.pipeline.source_settings}
+            pipelines.revise(tx, run.key, **state, sweep_due=missed_a_part)
+        progress = stored.progress
+        continues = progress.continues or (has_more and not progress.out_of_budget)
+        conclude(tx, run.id, is_settled=True, is_embedded=progress.is_embedded or not embeds, continues=continues)
+    return error

@@ -1,16 +1,23 @@
 """A run's life: it takes the pipeline's lease, writes only while it holds it, and is settled however it ends."""
 
 import threading
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 
-from pipelines_project.model.errors import AlreadyRunningError, PipelinesError, UnavailableError, describe
-from pipelines_project.model.runs import RunHandle
+from pipelines_project.documents.apply import Origin, apply, tally
+from pipelines_project.model.actions import Action
+from pipelines_project.model.errors import AlreadyRunningError, ConfigError, PipelinesError, UnavailableError, describe
+from pipelines_project.model.lifecycle import NewTerms, Notice, Redo, Rules, plan
+from pipelines_project.model.runs import Progress, RunHandle
 from pipelines_project.model.text import Json
-from pipelines_project.store import Transaction, runs, vectors
+from pipelines_project.store import Transaction, pipelines, records, retrieval, runs
 from pipelines_project.sync import lease
+from pipelines_project.sync.batching import in_batches
 from pipelines_project.sync.pipeline import Pipeline
-from pipelines_project.sync.settlement import end_run, settle_abandoned
+from pipelines_project.sync.retirement import configuration_of
+from pipelines_project.sync.settlement import end_run, make_way
 
 
 class Run:
@@ -26,16 +33,91 @@ class Run:
         self._holder = holder
 
     def begin(self) -> None:
-        attempt_settings = self.pipeline.attempt_settings
+        pipeline, attempt_settings = self.pipeline, self.pipeline.attempt_settings
         with self.store.write() as tx:
-            if rival := settle_abandoned(tx, self.key):
+            if heir := next((each.key for each in pipelines.every(tx) if each.local_prefix == self.key), None):
+                raise ConfigError(
+                    f"`{self.key}` was renamed to `{heir}`, whose local names still start with it."
+                    f" In {pipeline.settings.path.name}, call that pipeline `{heir}`, and give a new one another key."
+                )
+            if rival := make_way(tx, self.key, takes_over=not self.options.dry_run):
                 raise AlreadyRunningError(f"Pipeline `{self.key}` is already running (run {rival})")
-            vectors.check_model(tx, self.pipeline.settings.embedding.identity)
-            runs.begin(tx, self.handle, attempt_settings)
+            runs.begin(tx, self.handle, attempt_settings, now := time.time(), self._starting_progress(tx, now))
+            pipelines.ensure(tx, self.key)
+            pipelines.revise(tx, self.key, lease_run_id=self.id)
+            if not self.options.dry_run:
+                ours = configuration_of(pipeline.settings, self.store)
+                limit = pipeline.settings.max_acl_age(self.key)
+                pipelines.revise(tx, self.key, configuration=ours, retired_at=None, max_acl_age=limit)
             self.hold(tx)
 
+    def _starting_progress(self, tx: Transaction, now: float) -> Progress:
+        progress = Progress(chain_began_at=now, after_session=retrieval.positions(tx).get("sessions", 0))
+        if self.options.follows is None:
+            return progress
+        previous = runs.find(tx, self.options.follows)
+        if previous is None or previous.pipeline_key != self.key:
+            raise ConfigError(f"follows: pipeline `{self.key}` has no run `{self.options.follows}`")
+        before, counts = previous.progress, previous.counts
+        progress.chain_began_at, progress.out_of_budget = before.chain_began_at, before.out_of_budget
+        progress.chain_tokens = before.chain_tokens + counts.get("input_tokens", 0) + counts.get("output_tokens", 0)
+        if before.judge_fell_behind or before.quota:
+            progress.quota = 2 * max(counts.get("records_judged", 0), 8)
+        return progress
+
+    @cached_property
+    def stored(self) -> runs.StoredRun:
+        """As it was when this stage first asked."""
+        with self.store.read() as tx:
+            return runs.get(tx, self.id)
+
+    def rules(self, is_delta: bool = False) -> Rules:
+        options, progress = self.options, self.stored.progress
+        asked = {
+            Redo.OWED: options.follows,
+            Redo.CHOSEN: options.by_id,
+            Redo.EVERYTHING: options.full_refresh,
+            Redo.OUTDATED: options.outdated,
+        }
+        return Rules(
+            scope_id=self.pipeline.scope.id,
+            document_settings=self.pipeline.document_settings,
+            attempt_settings=self.pipeline.attempt_settings,
+            now=time.time(),
+            redo=next((redo for redo, is_asked in asked.items() if is_asked), Redo.CHANGED),
+            owed_by=-1 if progress.out_of_budget else progress.chain_began_at,
+            is_delta=is_delta,
+        )
+
+    def carry_out(self, tx: Transaction, actions: Sequence[Action]) -> None:
+        """Count the actions and, unless this is a dry run, apply them."""
+        pipeline = self.pipeline
+        self.count(tx, **tally(actions))
+        if actions and not self.options.dry_run:
+            origin = Origin(
+                key=self.key,
+                run_id=self.id,
+                now=self.stored.started_at,
+                scope=pipeline.scope,
+                source_type=pipeline.config.source.type,
+                document_settings=pipeline.document_settings,
+                attempt_settings=pipeline.attempt_settings,
+            )
+            apply(tx, actions, origin)
+
+    def tell(self, tx: Transaction, event: Notice | NewTerms, ids: Sequence[str]) -> None:
+        """Plan for these records, and carry that out."""
+        rules = self.rules()
+        known = records.known(tx, self.key, ids).values()
+        self.carry_out(tx, [action for record in known for action in plan(event, record, rules)])
+
+    def tell_all(self, event: Notice | NewTerms, ids: Sequence[str]) -> None:
+        for batch in in_batches(ids):
+            with self.commit() as tx:
+                self.tell(tx, event, batch)
+
     def hold(self, tx: Transaction) -> None:
-        if not runs.renew_lease(tx, self.handle, self._holder, lease.LEASE_SECONDS):
+        if not pipelines.renew_lease(tx, self.handle, self._holder, lease.LEASE_SECONDS):
             raise PipelinesError(f"Run {self.id} no longer holds pipeline `{self.key}`; the next run carries on")
 
     @contextmanager
@@ -53,9 +135,9 @@ class Run:
             return runs.summaries(tx, run_id=self.id)[0]
 
     @contextmanager
-    def working(self, report: Callable[[Json], None]) -> Iterator[None]:
+    def working(self, report: Callable[[Json], None], needs_lease: bool = True) -> Iterator[None]:
         """Around each stage: keeps the lease, reports progress now and then, and ends the run if the stage fails."""
-        with self.commit():
+        with self.commit() if needs_lease else self.store.read():
             done = threading.Event()
         heart = threading.Thread(target=self._beat, args=(done, report), daemon=True)
         heart.start()

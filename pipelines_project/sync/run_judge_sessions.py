@@ -1,17 +1,22 @@
-"""Stage 4: verify each worker's output, by a judge session or a condition. Only a clear pass goes on."""
+"""Verify each worker's output, by a judge session or a condition. Only a clear pass goes on."""
 
 from collections.abc import Iterable, Mapping
 
 import msgspec
 
-from pipelines_project.agents.contract import Answer, Output, Task, Verdict
+from pipelines_project.agents.contract import Agent, Answer, Output, Task, Verdict
+from pipelines_project.agents.rewrites import verdict_after_rewrite
 from pipelines_project.config.agents import AgentVerification
-from pipelines_project.model.errors import RecordError, describe
-from pipelines_project.model.text import digest, from_json, to_json
-from pipelines_project.store import Transaction, outputs, sessions
-from pipelines_project.store.sessions import Transformed
+from pipelines_project.model.content import read_layout
+from pipelines_project.model.errors import RecordError, TransientError, describe
+from pipelines_project.model.text import from_json, optional_json, to_json
+from pipelines_project.store import Transaction, outputs, runs, sessions
+from pipelines_project.store.outputs import Treatment
+from pipelines_project.store.sessions import Answered
 from pipelines_project.sync import pending
-from pipelines_project.sync.asking import Asker, Question, optional_json
+from pipelines_project.sync.allowance import Allowance
+from pipelines_project.sync.intake import new_task
+from pipelines_project.sync.questions import Question, Questions, verdict_keys
 from pipelines_project.sync.run import Run
 
 BATCH_CHARACTERS = 8_000_000
@@ -21,32 +26,34 @@ REJECTED = "Rejected by verification: "
 def judge(run: Run) -> None:
     if (agent := run.pipeline.judge) is None:
         return
-    batches = pending.transformed(run, False, agent.batch_size, BATCH_CHARACTERS)
+    stage, batches = _Judging(run, agent), pending.answered(run, False, agent.batch_size, BATCH_CHARACTERS)
     if isinstance(run.pipeline.config.verification, AgentVerification):
-        stage = _Judging(run, agent.fingerprint)
-        for answers in agent.answer((stage.open_sessions(*batch) for batch in batches), stage.asker.within_budget):
+        for answers in stage.allowance.ask(stage.open_sessions(*batch) for batch in batches):
             stage.save(answers)
+        if not stage.allowance.has_time():
+            with run.commit() as tx:
+                runs.advance(tx, run.id, judge_fell_behind=True)
         return
-    tasks = ([(each.id, _task(each, texts)) for each in batch] for batch, texts in batches)
+    tasks = ([(each.id, task) for each, task in stage.tasks(*batch)] for batch in batches)
     for results in agent.answer(tasks, lambda: True):
         with run.commit() as tx:
             _decide(tx, run, ((number, answer.value) for number, answer in results))
 
 
 class _Judging:
-    def __init__(self, run: Run, settings: str) -> None:
-        self.run = run
-        self.settings = settings
-        self.asker = Asker(run)
+    def __init__(self, run: Run, agent: Agent[Verdict]) -> None:
+        self.run, self.agent = run, agent
+        self.questions = Questions()
+        self.allowance = Allowance(run, agent)
 
-    def open_sessions(self, batch: list[Transformed], texts: Mapping[int, str]) -> list[tuple[Question, Task]]:
+    def open_sessions(
+        self, batch: list[Answered], texts: Mapping[int, str]
+    ) -> list[tuple[tuple[Question, Task], Task]]:
         """Returns the tasks that no stored verdict serves."""
-        # The worker's output id stands for the bytes, name and metadata, and keeps these keys together in their index.
-        settings = digest(self.settings)[:16]
-        keys = [f"judge:{each.output_id:012}:{settings}" for each in batch]
+        keys = verdict_keys(self.run.pipeline, [(each.output_id, each.record) for each in batch])
         with self.run.commit() as tx:
             ids = tx.allocate("sessions", len(batch))
-            output_ids, questions = self.asker.assign(tx, keys, ids, [each.id for each in batch])
+            output_ids, questions = self.questions.assign(tx, keys, ids, [(each.id, each.record.id) for each in batch])
             sessions.open_judges(tx, self.run.handle, ids, batch, output_ids)
             stored = outputs.values(
                 tx, [number for number, asked in zip(output_ids, questions, strict=True) if not asked]
@@ -54,9 +61,30 @@ class _Judging:
             decode = msgspec.json.Decoder(Verdict).decode
             reused = zip(batch, output_ids, strict=True)
             _decide(tx, self.run, ((each.id, decode(stored[number])) for each, number in reused if number in stored))
-        return [(question, _task(each, texts)) for each, question in zip(batch, questions, strict=True) if question]
+        asked = {each.id: question for each, question in zip(batch, questions, strict=True) if question}
+        return [((asked[each.id], task), task) for each, task in self.tasks([e for e in batch if e.id in asked], texts)]
 
-    def save(self, answers: list[tuple[Question, Answer[Verdict]]]) -> None:
+    def tasks(self, batch: list[Answered], texts: Mapping[int, str]) -> list[tuple[Answered, Task]]:
+        originals: Mapping[int, outputs.Original] = {}
+        if changed := [each.output_id for each in batch if each.treatment is not Treatment.KEPT]:
+            with self.run.store.read() as tx:
+                originals = outputs.load_originals(tx, self.run.id, changed)
+        tasks = []
+        for each in batch:
+            text, title = texts.get(each.text_id or 0, ""), read_layout(each.layout).title
+            task = new_task(self.run.pipeline, each.record, text, title, self.agent.inputs)
+            task.output = Output(fields=from_json(each.fields) or {}, discard=each.treatment is Treatment.DISCARDED)
+            if each.treatment is Treatment.REWRITTEN:
+                task.output.text, task.output.title = text, task.title
+            if original := originals.get(each.output_id):
+                task.text, task.title = original.text, original.title
+            elif each.treatment is not Treatment.KEPT and self.agent.reads_source:
+                continue  # the transform ran out of time first, so it is left for the next run
+            tasks.append((each, task))
+        return tasks
+
+    def save(self, given: list[tuple[tuple[Question, Task], Answer[Verdict]]]) -> None:
+        answers = [(question, verdict_after_rewrite(task, answer)) for (question, task), answer in given]
         rows = [
             outputs.Output(question.output_id, question.key, optional_json(answer.usage), to_json(answer.value))
             if isinstance(answer.value, Verdict)
@@ -65,31 +93,24 @@ class _Judging:
         ]
         with self.run.commit() as tx:
             outputs.save(tx, rows)
-            self.asker.spend(tx, (answer.usage for _, answer in answers))
+            self.allowance.spend(tx, (answer.usage for _, answer in answers))
             self.run.count(tx, judge_cost=sum(answer.usage.cost or 0 for _, answer in answers if answer.usage))
-            _decide(
-                tx, self.run, ((number, answer.value) for question, answer in answers for number in question.waiting)
-            )
+            _decide(tx, self.run, ((number, answer.value) for asked, answer in answers for number, _ in asked.waiting))
         for question, _ in answers:
-            self.asker.close(question)
-
-
-def _task(record: Transformed, texts: Mapping[int, str]) -> Task:
-    rewritten = None if record.text_id in (None, record.source_text_id) else texts[record.text_id or 0]
-    output = Output(fields=from_json(record.fields) or {}, text=rewritten, discard=record.text_id is None)
-    return Task(str(record.entry.name), texts[record.source_text_id], from_json(record.entry.user_metadata), output)
+            self.questions.close(question)
 
 
 def _decide(tx: Transaction, run: Run, verdicts: Iterable[tuple[int, Verdict | RecordError]]) -> None:
-    passed, errors = [], {}
+    passed, errors, passing = [], {}, set()
     for session_id, verdict in verdicts:
         if isinstance(verdict, RecordError):
             errors[session_id] = f"Verification gave no verdict: {describe(verdict)}"
+            passing |= {session_id} if isinstance(verdict, TransientError) else set()
         elif verdict.success is True:
             passed.append(session_id)
         else:
             errors[session_id] = f"{REJECTED}{describe(verdict.reason)}"
     if passed:
         sessions.verify(tx, passed)
-    sessions.fail(tx, errors)
+    sessions.fail(tx, errors, passing)
     run.count(tx, records_judged=len(passed) + len(errors))

@@ -1,193 +1,188 @@
-"""Stage 3: a transform session for each queued record: fetch it, extract its text, and ask the worker.
+"""A transform session for each queued record: fetch it, extract its text, and ask the worker.
 
 The steps are generators in a row, so downloads, parsers and the agent all run at once, and memory stays flat.
 """
 
-import time
-from collections.abc import Iterator
 from contextlib import closing
 from hashlib import sha256
 from typing import Any
 
-from pipelines_project.agents.contract import Answer, Output, Task
+from msgspec import Struct
+
+from pipelines_project.agents.chain import Chain
+from pipelines_project.agents.contract import Answer, InstantAgent, Output, Task
+from pipelines_project.agents.rewrites import after_rewrite, pages_after_rewrite
 from pipelines_project.model.content import Extracted, File, Layout
-from pipelines_project.model.errors import PermissionsError, RecordError, describe
-from pipelines_project.model.runs import Entry
-from pipelines_project.model.text import clean, from_json, to_json
-from pipelines_project.sources import Connector, Fetched, Record
-from pipelines_project.store import Transaction, access, batches, outputs, records, sessions, texts
-from pipelines_project.sync import permissions
-from pipelines_project.sync.asking import Asker, Question, optional_json
-from pipelines_project.sync.batching import growth
-from pipelines_project.sync.compare_watermarks import work_queue
-from pipelines_project.sync.downloads import Download, download_all
-from pipelines_project.sync.entries import Entries, as_listed
+from pipelines_project.model.errors import EncryptedError, RecordError, TransientError, describe
+from pipelines_project.model.lifecycle import Notice
+from pipelines_project.model.record import ListedRecord
+from pipelines_project.model.text import clean, optional_json, to_json
+from pipelines_project.sources import Connector
+from pipelines_project.store import Transaction, outputs, sessions, texts
+from pipelines_project.store.outputs import Original, Treatment
+from pipelines_project.sync.allowance import Allowance
+from pipelines_project.sync.fetching import Fetching, Haul
+from pipelines_project.sync.intake import new_task, optional_inputs
+from pipelines_project.sync.questions import Question, Questions, verdict_keys
 from pipelines_project.sync.run import Run
 
-BATCH_BYTES = 8 * 1024 * 1024
-BATCH_SECONDS = 2.0
 
-Asked = tuple[Question, Extracted]
+class _Draft(Struct, gc=False):
+    question: Question
+    record: ListedRecord
+    is_answered: bool = False
+    """A stored output serves, but the judge must see what it was made from, which is never kept."""
+
+
+_Asked = tuple[_Draft, Extracted, Task]
 
 
 def transform(run: Run, connector: Connector[Any]) -> None:
-    stage, pipeline = _Transforming(run, connector), run.pipeline
-    with closing(pipeline.new_extractor()) as extractor:
-        files = (stage.open_sessions(batch) for batch in stage.downloads())
+    stage = _Transforming(run)
+    fetching = Fetching(run, connector, stage.allowance.has_time)
+    with closing(run.pipeline.new_extractor()) as extractor:
+        files = (stage.open_sessions(fetching, haul) for haul in fetching.hauls())
         tasks = (stage.tasks(batch) for batch in extractor.stream(files))
-        for answers in pipeline.worker.answer(tasks, stage.asker.within_budget):
+        for answers in stage.allowance.ask(tasks):
             stage.save(answers)
+    fetching.finish()
 
 
 class _Transforming:
-    def __init__(self, run: Run, connector: Connector[Any]) -> None:
-        self.run = run
-        self.connector = connector
-        self.entries = Entries(run.pipeline)
-        judge = run.pipeline.judge  # if it spends tokens too, leave it some, or nothing would be published
-        self.asker = Asker(run, 0.4 if judge and judge.spends_tokens else 1.0)
+    def __init__(self, run: Run) -> None:
+        self.run, self.pipeline, self.worker = run, run.pipeline, run.pipeline.worker
+        self.questions = Questions()
+        judge = run.pipeline.judge  # it must be left time and tokens, or nothing would be published
+        self.keeps_originals = judge is not None and judge.reads_source
+        self.allowance = Allowance(
+            run,
+            self.worker,
+            share_of_time=1.0 if judge is None or isinstance(judge, InstantAgent) else 0.5,
+            share_of_tokens=0.4 if judge and judge.spends_tokens else 1.0,
+        )
 
-    def _queued(self) -> Iterator[tuple[Entry, Record | None]]:
-        run, queue = self.run, work_queue(self.run.handle.shard)
-        with run.store.read() as tx:
-            numbers = batches.numbers(tx, run.id, queue)
-        for number in numbers:
-            with run.store.read() as tx:
-                entries = batches.get(tx, run.id, queue, number)
-                acls = access.load(tx, {entry.acl_id for entry in entries if entry.acl_id is not None})
-            yield from ((entry, as_listed(entry, acls)) for entry in entries)
-
-    def downloads(self) -> Iterator[list[tuple[Entry, Download]]]:
-        batch: list[tuple[Entry, Download]] = []
-        size, scale, due, batch_size = 0, 1, time.monotonic() + BATCH_SECONDS, self.run.pipeline.worker.batch_size
-        for done, (entry, download) in enumerate(download_all(self.connector, self._queued())):
-            batch.append((entry, download))
-            size += len(download.data) if isinstance(download, Fetched) else 0
-            if len(batch) >= batch_size * scale or size >= BATCH_BYTES * scale or time.monotonic() > due:
-                yield batch
-                if not self.asker.within_budget():
-                    return
-                batch, size, scale, due = [], 0, growth(done), time.monotonic() + BATCH_SECONDS
-        if batch:
-            yield batch
-
-    def open_sessions(self, batch: list[tuple[Entry, Download]]) -> list[tuple[tuple[Question, Entry], File]]:
-        """Returns the files that no stored output serves."""
-        run, settings = self.run, self.run.pipeline.transform_settings
-        fetched: list[Entry] = []
-        contents: list[bytes] = []
-        failed: list[tuple[Entry, str]] = []
-        gone: list[str] = []
-        hidden: list[str] = []
-        repermissioned: list[Entry] = []
-        for listed, download in batch:
-            if isinstance(download, Fetched):
-                entry = self.entries.of(download.record, must_have_permissions=True)
-                entry.id = listed.id
-                if entry.permissions_error:
-                    hidden.append(entry.id)
-                    failed.append((entry, entry.permissions_error))
-                    continue
-                fetched.append(entry)
-                contents.append(download.data)
-                if entry.acl_id != listed.acl_id:
-                    repermissioned.append(entry)
-            elif download is not None:
-                hidden += [listed.id] if isinstance(download, PermissionsError) else []
-                failed.append((listed, describe(download)))
-            elif listed.name is None:
-                gone.append(listed.id)
-            else:
-                failed.append((listed, "The record vanished between being listed and being read"))
-        keys = [_output_key(entry, data, settings) for entry, data in zip(fetched, contents, strict=True)]
+    def open_sessions(self, fetching: Fetching, haul: Haul) -> list[tuple[_Draft, File]]:
+        """Returns the files that must be read."""
+        run, fetched = self.run, haul.fetched
+        keys = [self._output_key(record, data) for record, data in zip(fetched, haul.contents, strict=True)]
+        afresh = {key for key, record in zip(keys, fetched, strict=True) if record.afresh}
         with run.commit() as tx:
-            self.entries.save_permissions(tx)
-            self._apply_findings(tx, repermissioned, hidden, gone)
-            failed_ids = tx.allocate("sessions", len(failed))
-            sessions.open_transforms(tx, run.handle, failed_ids, [entry for entry, _ in failed], [None] * len(failed))
-            sessions.fail(tx, {number: error for number, (_, error) in zip(failed_ids, failed, strict=True)})
+            fetching.apply_findings(tx, haul)
             ids = tx.allocate("sessions", len(fetched))
-            output_ids, questions = self.asker.assign(tx, keys, ids, ids)
+            waiting = [(number, record.id) for number, record in zip(ids, fetched, strict=True)]
+            output_ids, questions = self.questions.assign(tx, keys, ids, waiting, afresh)
             sessions.open_transforms(tx, run.handle, ids, fetched, list(output_ids))
-            run.count(tx, records_transformed=len(failed) + questions.count(None))
-        return [
-            ((question, entry), File(str(entry.name), data, entry.content_type))
-            for question, entry, data in zip(questions, fetched, contents, strict=True)
-            if question
-        ]
+            run.count(tx, records_transformed=questions.count(None))
+            reused = [(row, output_ids[row]) for row, question in enumerate(questions) if question is None]
+            unjudged = self._unjudged(tx, reused, fetched) if reused and self.keeps_originals else []
+        drafts = {row: _Draft(question, fetched[row]) for row, question in enumerate(questions) if question}
+        drafts |= {row: _Draft(Question("", output_ids[row], [waiting[row]]), fetched[row], True) for row in unjudged}
+        self.allowance.has_progressed |= bool(haul.failed) or len(drafts) < len(fetched)
+        return [(draft, self._file(draft.record, haul.contents[row])) for row, draft in drafts.items()]
 
-    def _apply_findings(self, tx: Transaction, repermissioned: list[Entry], hidden: list[str], gone: list[str]) -> None:
-        """What fetching showed that the listing hadn't."""
-        run = self.run
-        if repermissioned:
-            known = records.known(tx, run.key, [entry.id for entry in repermissioned])
-            permissions.refresh(tx, run, repermissioned, known)
-        permissions.hide(tx, run, hidden)
-        permissions.delete(tx, run, gone)
-        run.count(tx, records_fetched=-len(gone), records_queued=-len(gone))
+    def _output_key(self, record: ListedRecord, data: bytes) -> str:
+        inputs = self.worker.inputs and optional_inputs(self.pipeline, record, self.worker.inputs)
+        more = (
+            to_json([record.content_type, record.title, inputs])
+            if record.content_type or record.title or inputs
+            else ""
+        )
+        key = sha256(f"{self.pipeline.transform_settings}{more}\0{record.name}\0{record.user_metadata}\0".encode())
+        key.update(data)
+        return key.hexdigest()[:32]
 
-    def tasks(self, batch: list[tuple[tuple[Question, Entry], Extracted | RecordError]]) -> list[tuple[Asked, Task]]:
-        if unreadable := [(question, result) for (question, _), result in batch if isinstance(result, RecordError)]:
+    def _file(self, record: ListedRecord, data: bytes) -> File:
+        name = str(record.name)
+        is_title = record.title is not None and record.title.endswith(name)  # so its ending isn't an extension
+        return File("" if is_title else name, data, record.content_type, self.pipeline.config.source.states_types)
+
+    def _unjudged(self, tx: Transaction, reused: list[tuple[int, int]], fetched: list[ListedRecord]) -> list[int]:
+        changed = outputs.without_own_text(tx, [number for _, number in reused])
+        rows = [(row, number) for row, number in reused if number in changed]
+        keys = verdict_keys(self.pipeline, [(number, fetched[row]) for row, number in rows])
+        judged = outputs.stored_keys(tx, keys) if keys else set()
+        return [row for (row, _), key in zip(rows, keys, strict=True) if key not in judged]
+
+    def tasks(self, batch: list[tuple[_Draft, Extracted | RecordError]]) -> list[tuple[_Asked, Task]]:
+        failures, originals, tasks = [], [], []
+        for draft, result in batch:
+            if isinstance(result, RecordError):
+                failures.append((draft, result))
+                continue
+            task = new_task(
+                self.pipeline, draft.record, result.text, draft.record.title or result.title, self.worker.inputs
+            )
+            if draft.is_answered and not isinstance(self.worker, Chain):
+                originals.append(Original(draft.question.output_id, task.text, task.title))
+                continue
+            task.output = Output() if draft.is_answered else None
+            tasks.append(((draft, result, task), task))
+        if failures or originals:
             with self.run.commit() as tx:
-                self._fail(tx, unreadable)
-        return [
-            ((question, result), Task(str(entry.name), result.text, from_json(entry.user_metadata)))
-            for (question, entry), result in batch
-            if isinstance(result, Extracted)
-        ]
+                self._fail(tx, failures)
+                outputs.save_originals(tx, self.run.id, originals)
+            self.allowance.has_progressed = True
+        return tasks
 
-    def save(self, answers: list[tuple[Asked, Answer[Output]]]) -> None:
-        failures, made, paid_for, contents = [], [], [], []
-        for (question, extracted), answer in answers:
-            output, usage = self._checked(answer.value), optional_json(answer.usage)
+    def save(self, answers: list[tuple[_Asked, Answer[Output]]]) -> None:
+        failures, made, contents, originals = [], [], [], []
+        rows: list[outputs.Output] = []
+        for (draft, extracted, task), given in answers:
+            answer = given if given.basis else after_rewrite(task, given, self.worker.rewrites)
+            question, output, usage = draft.question, self._checked(answer.value), optional_json(answer.usage)
             if isinstance(output, RecordError):
-                failures.append((question, output))
-                paid_for.append(outputs.Output(question.output_id, None, usage))
-            else:
-                made.append((question, extracted, output, usage))
-                contents += [extracted.text] if output.text is None else [extracted.text, output.text]
+                failures.append((draft, output))
+                rows += [] if draft.is_answered else [outputs.Output(question.output_id, None, usage)]
+                continue
+            text = task.text if output.text is None else output.text
+            is_kept = not output.discard and (output.text is None or text == task.text)
+            if self.keeps_originals and (draft.is_answered or not is_kept):
+                basis = answer.basis or task
+                originals.append(Original(question.output_id, basis.text, basis.title))
+            if not draft.is_answered:
+                made.append(_row(question, usage, extracted, task, output, is_kept))
+                contents += [] if output.discard else [text]
+                self.questions.close(question)
         with self.run.commit() as tx:
             text_ids = iter(texts.save(tx, contents))
-            for question, extracted, output, usage in made:
-                source_text_id = next(text_ids)
-                text_id, text = (
-                    (source_text_id, extracted.text) if output.text is None else (next(text_ids), output.text)
-                )
-                layout = Layout.of(extracted)
-                layout.page_starts = layout.page_starts if text_id == source_text_id else ()
-                paid_for.append(
-                    outputs.Output(
-                        question.output_id,
-                        question.key,
-                        usage,
-                        optional_json(output.fields),
-                        source_text_id,
-                        None if output.discard else text_id,
-                        max(len(text), len(extracted.text)),
-                        to_json(layout),
-                    )
-                )
-                self.asker.close(question)
-            outputs.save(tx, paid_for)
-            self.asker.spend(tx, (answer.usage for _, answer in answers))
+            for row in made:
+                row.text_id = None if row.treatment is Treatment.DISCARDED else next(text_ids)
+            outputs.save(tx, [*made, *rows])
+            outputs.save_originals(tx, self.run.id, originals)
+            self.allowance.spend(tx, (answer.usage for _, answer in answers))
             self._fail(tx, failures)
             self.run.count(tx, records_transformed=len(made))
 
     def _checked(self, output: Output | RecordError) -> Output | RecordError:
         if isinstance(output, Output) and output.text is not None:
-            output.text, limit = clean(output.text), self.run.pipeline.settings.documents.max_content_bytes
+            output.text, limit = clean(output.text), self.pipeline.settings.documents.max_content_bytes
             if len(output.text.encode()) > limit:
                 return RecordError(f"The worker's text is over maxContentBytes ({limit:,})")
         return output
 
-    def _fail(self, tx: Transaction, failures: list[tuple[Question, RecordError]]) -> None:
-        sessions.fail(tx, {number: describe(error) for question, error in failures for number in question.waiting})
-        self.run.count(tx, records_transformed=len(failures))
-        for question, _ in failures:
-            self.asker.close(question)
+    def _fail(self, tx: Transaction, failures: list[tuple[_Draft, RecordError]]) -> None:
+        if not failures:
+            return
+        waiting = [(*waiter, error) for draft, error in failures for waiter in draft.question.waiting]
+        passing = {number for number, _, error in waiting if isinstance(error, TransientError)}
+        sessions.fail(tx, {number: describe(error) for number, _, error in waiting}, passing)
+        self.run.tell(tx, Notice.ENCRYPTED, [each for _, each, error in waiting if isinstance(error, EncryptedError)])
+        self.run.count(tx, records_transformed=sum(not draft.is_answered for draft, _ in failures))
+        for draft, _ in failures:
+            self.questions.close(draft.question)
 
 
-def _output_key(entry: Entry, data: bytes, settings: str) -> str:
-    key = sha256(f"{settings}\0{entry.name}\0{entry.user_metadata}\0".encode())
-    key.update(data)
-    return key.hexdigest()[:32]
+def _row(
+    question: Question, usage: str | None, extracted: Extracted, task: Task, output: Output, is_kept: bool
+) -> outputs.Output:
+    layout, treatment, length = Layout.of(extracted), Treatment.KEPT, len(task.text)
+    layout.title = output.title or task.title
+    if output.discard:
+        layout, treatment = Layout(layout.content_type), Treatment.DISCARDED
+    elif not is_kept and output.text is not None:
+        layout.page_starts = pages_after_rewrite(layout.page_starts, task.text, output.text)
+        treatment, length = Treatment.REWRITTEN, max(length, len(output.text))
+    if layout.title == task.name:
+        layout.title = None
+    fields = optional_json(output.fields)
+    return outputs.Output(question.output_id, question.key, usage, fields, treatment, None, length, to_json(layout))

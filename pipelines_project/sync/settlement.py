@@ -1,100 +1,136 @@
-"""End a run in one transaction: failures become dead letters, nothing stays pending, and the lease is free."""
+"""Settle a run, however it ends: failures become dead letters, the rest is owed, and nothing stays pending."""
 
+import time
 from collections.abc import Iterator
-from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from pipelines_project.model.runs import Entry, RunStatus
-from pipelines_project.store import Transaction, batches, dead_letters, outputs, records, runs, sessions
+from pipelines_project.documents.apply import Origin, apply, tally
+from pipelines_project.model.lifecycle import Failed, Rules, Unfinished, plan
+from pipelines_project.model.record import ListedRecord
+from pipelines_project.model.runs import Progress, RunHandle, RunStatus
+from pipelines_project.store import (
+    Transaction,
+    batches,
+    dead_letters,
+    outputs,
+    pipelines,
+    records,
+    runs,
+    sessions,
+    superseded,
+)
+from pipelines_project.store.runs import StoredRun
+from pipelines_project.sync import batching
 from pipelines_project.sync.lease import is_abandoned
 
 STOPPED = "The run's process stopped before it finished"
-OUT_OF_BUDGET = "The run's token budget ran out first; the next run carries on"
+DEFERRED = "The run's time or token budget ran out first; a later run carries on"
 
 
 def settle_abandoned(tx: Transaction, pipeline_key: str) -> str | None:
     """Fail the pipeline's run if its process is gone. Returns the id of the run that is alive, if one is."""
-    lease = runs.pipeline(tx, pipeline_key)
-    if lease is None or lease.lease_run_id is None:
+    held = pipelines.get(tx, pipeline_key)
+    if held is None or held.lease_run_id is None:
         return None
-    if not is_abandoned(lease):
-        return str(lease.lease_run_id)
-    end_run(tx, lease.lease_run_id, "failed", STOPPED)
+    if not is_abandoned(held):
+        return held.lease_run_id
+    end_run(tx, held.lease_run_id, "failed", STOPPED)
     return None
 
 
-def end_run(tx: Transaction, run_id: str, status: RunStatus, error: str | None) -> None:
-    """Does nothing to a run that has ended."""
+def make_way(tx: Transaction, pipeline_key: str, takes_over: bool = True) -> str | None:
+    """Like `settle_abandoned`, but a run with only vectors left yields, so that no provider delays a revocation."""
+    if (rival := settle_abandoned(tx, pipeline_key)) is None:
+        return None
+    run = runs.get(tx, rival)
+    if not (takes_over and run.progress.is_settled):
+        return rival
+    end_run(tx, rival, "failed" if run.error else "completed", run.error)
+    return None
+
+
+def conclude(tx: Transaction, run_id: str, **progress: object) -> None:
+    """Note that one of the run's two last steps is done. The second to finish ends the run."""
+    runs.advance(tx, run_id, **progress)
     run = runs.get(tx, run_id)
+    if run.progress.is_settled and run.progress.is_embedded:
+        error = " ".join(filter(None, (run.error, run.progress.embedding_error))) or None
+        end_run(tx, run_id, "failed" if error else "completed", error, continues=run.progress.continues)
+
+
+def end_run(tx: Transaction, run_id: str, status: RunStatus, error: str | None, continues: bool = False) -> None:
+    """Does nothing to a run that has ended."""
+    run = runs.find(tx, run_id)
     if run is None or run.status != "running":
         return
-    if not runs.options_of(run).dry_run:
-        failed = _route_failures(tx, run)
-        _interrupt_pending(tx, run, OUT_OF_BUDGET if status == "completed" else f"Interrupted: {error or status}")
-        dead_letters.set_status(tx, run.pipeline_key, None, "pending")
-        runs.count(tx, run_id, {"records_failed": failed})
-    _account_for_the_rest(tx, run_id, status)
-    batches.clear(tx, run_id)
+    if not run.progress.is_routed:
+        settle_work(tx, run, interruption=error or status)
     runs.save_listing(tx, run_id, replace(runs.listing(tx, run_id), state=None))  # it may be megabytes, for each run
-    runs.end(tx, run, status, error)
+    runs.advance(tx, run_id, continues=continues)
+    runs.end(tx, run_id, status, error)
+    pipelines.revise(tx, run.pipeline_key, lease_run_id=None, lease_holder=None, lease_expires_at=None)
 
 
-def _sessions(
-    tx: Transaction, run: Any, status: Literal["pending", "failed"]
-) -> Iterator[list[tuple[int, Any, Entry]]]:
-    after = 0
-    while page := sessions.with_status(tx, run.id, status, after, 5000):
-        yield page
-        after = page[-1][0]
+def settle_work(tx: Transaction, run: StoredRun, interruption: str | None) -> bool:
+    """Returns whether the run left work that it was given, having finished some."""
+    runs.advance(tx, run.id, is_routed=True)
+    origin = Origin(key=run.pipeline_key, run_id=run.id, now=run.started_at, attempt_settings=run.attempt_settings)
+    failed = _route_failures(tx, run, origin)
+    counts = runs.counts(tx, run.id)
+    settled = sum(counts.get(f"records_{outcome}", 0) for outcome in ("processed", "skipped", "failed"))
+    if rest := counts.get("records_fetched", 0) - settled:  # so that fetched = processed + skipped + failed
+        runs.count(
+            tx, run.id, {"records_failed" if interruption else "records_skipped": rest, "records_deferred": rest}
+        )
+        _defer_the_rest(tx, run, origin)
+    _close_pending(tx, run, interruption)
+    dead_letters.set_status(tx, run.pipeline_key, None, "pending")
+    batches.clear(tx, run.id)
+    outputs.shred_originals(tx, run.id)
+    with tx.dialect.shredding(tx.connection):
+        superseded.let_go_after(tx, run.id, run.progress.after_session)
+    return bool(rest and (failed or counts.get("records_processed")))
 
 
-def _route_failures(tx: Transaction, run: Any) -> int:
-    failed = 0
-    for page in _sessions(tx, run, "failed"):
-        dead_letters.add(tx, run.pipeline_key, {entry.id: error for _, error, entry in page}, run.id)
-        _note_failures(tx, run, [entry for _, _, entry in page], attempts=1)
-        failed += len(page)
-    return failed
+def _route_failures(tx: Transaction, run: StoredRun, origin: Origin) -> int:
+    rules, after, routed = Rules(attempt_settings=run.attempt_settings, now=time.time()), 0, 0
+    while page := sessions.failures(tx, run.id, after, batching.BATCH_RECORDS):
+        known = records.known(tx, run.pipeline_key, [each.record.id for each in page])
+        failures = [Failed(each.record, each.error, bool(each.may_pass)) for each in page]
+        actions = [action for each in failures for action in plan(each, known.get(each.record.id), rules)]
+        apply(tx, actions, origin)
+        runs.count(tx, run.id, tally(actions))
+        after, routed = page[-1].id, routed + len(page)
+    return routed
 
 
-def _interrupt_pending(tx: Transaction, run: Any, reason: str) -> None:
-    """These records aren't to blame, so they get no dead letter, and what their agents finished is kept."""
+def _defer_the_rest(tx: Transaction, run: StoredRun, origin: Origin) -> None:
+    """These records aren't to blame, so they get no dead letter."""
+    done, rules = sessions.settled_records(tx, run.id, run.progress.after_session), Rules(now=run.started_at)
+    for queued in _work(tx, run.id):
+        left = [each for each in queued if each.id not in done]
+        known = records.known(tx, run.pipeline_key, [each.id for each in left])
+        apply(tx, [action for each in left for action in plan(Unfinished(each), known.get(each.id), rules)], origin)
+
+
+def _work(tx: Transaction, run_id: str) -> Iterator[list[ListedRecord]]:
+    for queue in set(batches.queues(tx, run_id)) - {batches.LISTED}:
+        for number in batches.numbers(tx, run_id, queue):
+            yield batches.get(tx, run_id, queue, number)
+
+
+def _close_pending(tx: Transaction, run: StoredRun, interruption: str | None) -> None:
+    """What their agents finished is kept for the next run."""
     if finished := sessions.pending_outputs(tx, run.id):
         outputs.mark_unpublished(tx, finished)
-    for page in _sessions(tx, run, "pending"):
-        sessions.fail(tx, {number: reason for number, _, _ in page})
-        _note_failures(tx, run, [entry for _, _, entry in page], attempts=0)
+    if not interruption:
+        sessions.drop_idle(tx, run.id)
+    sessions.interrupt(tx, run.id, f"Interrupted: {interruption}" if interruption else DEFERRED)
 
 
-def _note_failures(tx: Transaction, run: Any, entries: list[Entry], attempts: int) -> None:
-    key, settings = run.pipeline_key, run.attempt_settings
-    known = records.known(tx, key, [entry.id for entry in entries])
-    failures = {entry.id: attempts + failures_so_far(entry, known.get(entry.id), settings) for entry in entries}
-    # Of a record that couldn't be fetched by id, nothing new was learnt.
-    unseen = [entry.id for entry in entries if entry.name is None and entry.id in known]
-    counts = [failures.pop(record_id) for record_id in unseen]
-    records.revise(tx, key, unseen, succeeded=False, fingerprint=None, failures=counts, settings=settings)
-    records.save_failures(
-        tx, key, [entry for entry in entries if entry.id in failures], list(failures.values()), settings
-    )
-
-
-def failures_so_far(entry: Entry, record: Any, attempt_settings: str) -> int:
-    """How often in a row this same version has failed under these same settings."""
-    if record is None or record.succeeded or record.settings != attempt_settings:
-        return 0
-    is_same_version = entry.watermark is not None and entry.watermark == record.watermark
-    has_same_inputs = entry.acl_id is None or entry.inputs() == record.inputs
-    return int(record.failures) if entry.name is None or (is_same_version and has_same_inputs) else 0
-
-
-def _account_for_the_rest(tx: Transaction, run_id: str, status: RunStatus) -> None:
-    """Keeps fetched = processed + skipped + failed for records that the run never finished."""
-    counts = runs.counts(tx, run_id)
-    rest = counts.get("records_fetched", 0) - sum(
-        counts.get(f"records_{outcome}", 0) for outcome in ("processed", "skipped", "failed")
-    )
-    runs.count(
-        tx, run_id, {"records_skipped" if status == "completed" else "records_failed": rest, "records_deferred": rest}
-    )
+def record_false_start(tx: Transaction, run: RunHandle, error: str) -> None:
+    """A run that failed before it took the lease is recorded too, so that `status` and the metrics show it."""
+    if runs.find(tx, run.run_id) is None:
+        runs.begin(tx, run, "", time.time(), Progress())
+        runs.end(tx, run.run_id, "failed", error)

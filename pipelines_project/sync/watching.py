@@ -14,7 +14,7 @@ from pipelines_project.model.errors import describe
 from pipelines_project.model.text import Json, from_json
 from pipelines_project.model.text import number_for as hashed
 from pipelines_project.sources import Connector, End, Page
-from pipelines_project.store import records, runs
+from pipelines_project.store import pipelines, records, runs
 from pipelines_project.sync.pipeline import Pipeline
 
 PATIENCE_SECONDS = 5.0
@@ -81,7 +81,7 @@ def _look_in_background(pipeline: Pipeline) -> Look | None:
     key = (str(pipeline.settings.path), pipeline.key, pipeline.source_settings)
     if key not in _under_way:
         with pipeline.store.read() as tx:
-            saved = runs.pipeline(tx, pipeline.key)
+            saved = pipelines.get(tx, pipeline.key)
         state = from_json(saved.source_state) if saved and saved.source_settings == pipeline.source_settings else None
         future = _under_way[key] = Future()
         threading.Thread(target=lambda: future.set_result(_look(pipeline, state)), daemon=True).start()
@@ -120,5 +120,7 @@ def _digest(page: Page) -> int:
     facts: list[object] = [*page.deleted, *((gap.prefix, gap.denied) for gap in page.gaps)]
     for record in page.records:
         access = record.permissions.id if isinstance(record.permissions, Permissions) else type(record.permissions)
-        facts.append((record.id, record.name, record.watermark, access, sorted(record.user_metadata.items())))
+        facts.append(
+            (record.id, record.name, record.title, record.watermark, access, sorted(record.user_metadata.items()))
+        )
     return sum(hashed(ascii(fact)) for fact in facts)

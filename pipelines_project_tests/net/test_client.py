@@ -13,8 +13,8 @@ from itertools import chain, repeat
 import pytest
 import trustme
 
-from pipelines_project.model.errors import RecordError
-from pipelines_project.net.errors import TooLargeError, TransientError
+from pipelines_project.model.errors import RecordError, TransientError
+from pipelines_project.net.errors import TooLargeError
 from pipelines_project.net.guard import AddressGuard
 from pipelines_project.net.retry import Backoff, retry_after
 from pipelines_project_tests.net.server import redirect

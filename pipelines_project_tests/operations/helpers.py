@@ -13,6 +13,6 @@ def dump(site):
 
 def index_of(site):
     """What search serves, without the ids that differ from store to store."""
-    shown = ["source_record_id", "chunk_index", "id", "content", "vectors", "grants", "hidden"]
+    shown = ["source_record_id", "chunk_index", "id", "content", "vectors", "required_grants", "hidden"]
     with site.store.read() as tx:
         return sorted(export.chunks(tx).read_all().select(shown).to_pylist(), key=lambda row: list(row.values())[:2])

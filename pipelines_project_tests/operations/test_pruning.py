@@ -3,7 +3,7 @@ import time
 import dagster as dg
 import pytest
 
-from pipelines_project.documents.ingesting import Batch
+from pipelines_project.documents.ingester import Batch
 from pipelines_project.documents.submitting import Submission, submit
 from pipelines_project.documents.worker import DocumentWorker
 from pipelines_project.model.access import ADMIN

@@ -50,7 +50,7 @@ def test_a_repeat_updates_the_letter_and_the_third_parks_the_record(site, shelf)
     assert [outcome(run) for run in runs] == [{"failed": 1}] * 4
     letter = site.dead_letters()["a"]
     assert (letter["id"], letter["attempt_count"], letter["last_run_id"]) == (first["id"], 3, runs[1]["run_id"])
-    assert (letter["status"], letter["origin"], len(site.sessions())) == ("pending", "pipeline", 3)
+    assert (letter["status"], letter["origin"], len(site.sessions())) == ("parked", "pipeline", 3)
     site.sync(retry=True)
     site.sync()
     assert len(shelf.calls) == 4

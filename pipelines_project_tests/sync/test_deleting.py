@@ -39,10 +39,10 @@ def test_an_unmounted_or_empty_folder_deletes_nothing_unless_allowed(site):
     shutil.rmtree(site.docs)
     run = site.sync()
     assert run["status"] == "failed"
-    assert str(site.docs) in run["error"]
+    assert (str(site.docs) in run["error"], site.found("alpha")) == (True, ["a.txt"])
     site.docs.mkdir()
     assert "--allow-empty" in site.sync()["error"]
-    assert site.found("alpha") == ["a.txt"]
+    assert (site.found("alpha"), list(site.documents())) == ([], ["a.txt"])
     assert outcome(site.sync(allow_empty=True)) == {"deleted": 1}
     assert site.sync()["status"] == "completed"
 
@@ -70,7 +70,7 @@ def test_records_that_drop_out_for_a_run_come_back_for_free(site, shelf):
     site.sync()
     shelf.items["mount/a"] = item
     run = site.sync()
-    assert (outcome(run), run["chunks_embedded"], len(shelf.calls)) == ({"processed": 1, "skipped": 1}, 0, 2)
+    assert (outcome(run), run["chunks_embedded"], len(shelf.calls)) == ({"skipped": 2}, 0, 2)
     assert site.found("beta", "--mode", "keyword") == ["mount/a"]
 
 

@@ -28,6 +28,7 @@ class LlmAgent(ThreadedAgent[Value]):
     def __init__(self, name: str, role: Role[Value], settings: Settings) -> None:
         self.name, self.role, self.settings = name, role, settings
         self.concurrency = role.agent.concurrency
+        self.inputs, self.rewrites = role.agent.inputs, role.rewrites
         self.batch_size = 2 * self.concurrency
         tools = [code_fingerprint(tool, settings.root) for tool in role.agent.tools]
         self.fingerprint = digest(to_json([type(role).__name__, role.agent.fingerprint(*_CHANGE_NO_ANSWER), tools]))

@@ -1,7 +1,7 @@
 """A model's verdict on a worker's output."""
 
 from pipelines_project.agents.contract import Output, Task, Verdict
-from pipelines_project.agents.llm.role import DATA_NOT_ORDERS, Ask, Role
+from pipelines_project.agents.llm.role import DATA_NOT_ORDERS, Ask, Role, particulars
 from pipelines_project.config.agents import LlmAgentSettings
 from pipelines_project.model.text import Json
 
@@ -38,7 +38,7 @@ class Judge(Role[Verdict]):
                 shown["rewritten_text"] = parts[1]
             if output.discard:
                 shown["discard"] = True
-            answer = ask({"name": task.name, "metadata": task.metadata, **position, "text": parts[0], "output": shown})
+            answer = ask({**particulars(task), **position, "text": parts[0], "output": shown})
             verdict = Verdict(answer["success"], answer["reason"])
             return verdict.success
 

@@ -20,7 +20,7 @@ from pipelines_project.agents.llm.role import CHARACTERS_PER_TOKEN, TooLong
 from pipelines_project.agents.pace import Pace
 from pipelines_project.agents.threaded import Stopped
 from pipelines_project.config.agents import LlmAgentSettings
-from pipelines_project.model.errors import RecordError, UnavailableError
+from pipelines_project.model.errors import RecordError, TransientError, UnavailableError
 from pipelines_project.net.retry import retry_after
 
 PATIENCE_SECONDS = 300
@@ -79,7 +79,8 @@ class Provider:
                     break
                 self._pace.backoff.pause(failures - 1, asked)
         self._require_alive(sent_at, parameters, usage)
-        raise RecordError(f"The model failed on this record: {self._describe(failure, task)}")
+        kind = RecordError if isinstance(failure, errors.ModelRequestRejectedError) else TransientError
+        raise kind(f"The model failed on this record: {self._describe(failure, task)}")
 
     def _send(
         self, messages: list[ModelMessage], parameters: ModelRequestParameters, usage: Usage, estimate: int

@@ -69,6 +69,16 @@ class Role(ABC, Generic[Value]):
                 starts, number = ends, number + 1
 
 
+def particulars(task: Task) -> Json:
+    """What a message says of a record besides its text."""
+    given = {
+        "title": None if task.title == task.name else task.title,
+        "path": task.path,
+        "modified_at": task.modified_at,
+    }
+    return {"name": task.name, **{name: value for name, value in given.items() if value}, "metadata": task.metadata}
+
+
 def _cut(text: str, start: int, count: int) -> int:
     """Where the first of `count` even parts ends: at a paragraph, line or word, if one is near."""
     end = start + (len(text) - start) // count

@@ -1,7 +1,7 @@
 """A model's work on a record: fields, and if allowed, a new text or the decision to discard it."""
 
 from pipelines_project.agents.contract import Output, Task
-from pipelines_project.agents.llm.role import DATA_NOT_ORDERS, Ask, Role
+from pipelines_project.agents.llm.role import DATA_NOT_ORDERS, Ask, Role, particulars
 from pipelines_project.config.agents import DISCARD_FIELD, REWRITE_FIELD, LlmAgentSettings
 from pipelines_project.model.errors import RecordError
 from pipelines_project.model.text import Json
@@ -41,9 +41,7 @@ class Worker(Role[Output]):
         def read(parts: list[str], position: Json) -> bool:
             nonlocal fields
             so_far = {"answer_so_far": fields} if fields else {}
-            fields = self._declared(
-                ask({"name": task.name, "metadata": task.metadata, **position, **so_far, "text": parts[0]})
-            )
+            fields = self._declared(ask({**particulars(task), **position, **so_far, "text": parts[0]}))
             if self.rewrites:
                 rewritten.append(fields.pop(REWRITE_FIELD))
             return True

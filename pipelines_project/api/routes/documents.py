@@ -11,8 +11,8 @@ from starlette.responses import JSONResponse
 from pipelines_project.api import responses
 from pipelines_project.api.callers import Asking, Served, submitter
 from pipelines_project.api.requests import Described, Limit, NewDocument, Offset, Uploads
-from pipelines_project.documents.library import Status
 from pipelines_project.documents.submitting import Submission
+from pipelines_project.model.document import Status
 from pipelines_project.model.errors import ConfigError
 from pipelines_project.model.text import Json, clean, to_json
 from pipelines_project.net.errors import TooLargeError
@@ -36,7 +36,7 @@ async def submit_document(body: NewDocument, request: Request, services: Served)
     if url and body.source_type == "url" and parse(url := url.strip()).userinfo:
         raise ConfigError("url: can't hold a user name or password, since every reader would see it")
     if url and body.source_type == "file":
-        url = await run_in_threadpool(services.file_roots.url_for, url)
+        url = await run_in_threadpool(services.file_roots.url_for, url, caller)
     receipt = await services.submit(
         Submission(
             caller=caller,

@@ -90,7 +90,7 @@ def list_dead_letters(
     key: Key,
     page: Page,
     services: Served,
-    status: Literal["pending", "retrying"] | None = None,
+    status: Literal["pending", "parked", "retrying"] | None = None,
     last_run_id: Name | None = None,
     origin: Literal["pipeline", "manual"] | None = None,
 ) -> Json:

@@ -25,7 +25,14 @@ Options = Annotated[Json, AfterValidator(_masked), PlainSerializer(lambda option
 
 class PythonSettings(SourceSettings):
     connector = "pipelines_project.sources.python:PythonConnector"
+    place = "class_name", "options"
+    states_types = True
 
     type: Literal["python"]
     class_name: str = Field(alias="class")
     options: Options = Field(default_factory=dict, repr=False)
+
+    def path_of(self, record_id: str, name: str, location: str | None) -> str:
+        """It ends in the record's name, even where ids are opaque."""
+        location = location or record_id
+        return location if location.endswith(name) else f"{location.rstrip('/')}/{name}"

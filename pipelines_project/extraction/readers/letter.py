@@ -7,7 +7,7 @@ from pipelines_project.extraction import reading
 from pipelines_project.extraction.kinds import is_media
 from pipelines_project.extraction.limits import LimitError, Options
 from pipelines_project.model.content import Extracted, File
-from pipelines_project.model.errors import RecordError
+from pipelines_project.model.errors import EncryptedError, RecordError
 
 
 class Attachment(NamedTuple):
@@ -17,7 +17,7 @@ class Attachment(NamedTuple):
 
 
 def sealed() -> RecordError:
-    return RecordError("The mail is encrypted or sealed with S/MIME. Save a decrypted copy.")
+    return EncryptedError("The mail is encrypted or sealed with S/MIME. Save a decrypted copy.")
 
 
 def attach(file: File) -> Attachment:

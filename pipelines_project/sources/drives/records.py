@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from pipelines_project.model.access import Acl, Permissions
-from pipelines_project.model.errors import PermissionsError, RecordError, UnavailableError
-from pipelines_project.net.errors import TransientError
+from pipelines_project.model.errors import PermissionsError, RecordError, TransientError, UnavailableError
 from pipelines_project.sources.contract import Record
 from pipelines_project.sources.drives.api import RefusedError
 from pipelines_project.sources.drives.drive import Drive, Item
@@ -73,4 +72,5 @@ def outage_check(drive: Drive) -> Iterator[None]:
                 drive.cursor()
             except RecordError:
                 raise UnavailableError(f"Can't reach {drive.title}: {error}") from None
+            raise TransientError(str(error)) from None
         raise

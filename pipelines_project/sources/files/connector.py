@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from pipelines_project.extraction.kinds import MAX_FILE_BYTES
-from pipelines_project.model.errors import ConfigError, PipelinesError, RecordError, UnavailableError
+from pipelines_project.model.errors import ConfigError, PipelinesError, RecordError, TransientError, UnavailableError
 from pipelines_project.model.text import Json
 from pipelines_project.sources.contract import Connector, Context, End, Fetched, Gap, Page, Record
 from pipelines_project.sources.files.folder import GONE, Folder
@@ -67,7 +67,8 @@ class FilesConnector(Connector[FilesSettings]):
             folder = self._open_folder(prefix)
             return _read(folder, name, listed) if folder else None
         except OSError as error:
-            raise RecordError(f"Can't read the file: {error.strerror}") from None
+            kind = RecordError if isinstance(error, PermissionError) else TransientError
+            raise kind(f"Can't read the file: {error.strerror}") from None
 
     def close(self) -> None:
         folder, self._last_folder = self._last_folder, None

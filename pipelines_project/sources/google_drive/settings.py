@@ -9,6 +9,7 @@ from pipelines_project.config.sources.base import SourceSettings
 
 class GoogleDriveSettings(SourceSettings):
     connector = "pipelines_project.sources.google_drive.connector:GoogleDriveConnector"
+    place = ("api_url",)
 
     type: Literal["google_drive"]
     key: Secret | None = None

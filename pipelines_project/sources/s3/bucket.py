@@ -12,9 +12,9 @@ from botocore.exceptions import HTTPClientError
 from msgspec import Struct
 
 from pipelines_project.extraction.kinds import MAX_FILE_BYTES
-from pipelines_project.model.errors import ConfigError, RecordError, UnavailableError
+from pipelines_project.model.errors import ConfigError, RecordError, TransientError, UnavailableError
 from pipelines_project.net.body import read_past
-from pipelines_project.net.errors import TooLargeError, TransientError
+from pipelines_project.net.errors import TooLargeError
 from pipelines_project.net.retry import RETRIED_STATUSES, Backoff, retry_after
 from pipelines_project.sources.s3.endpoint import Endpoint
 from pipelines_project.sources.s3.settings import S3Settings

@@ -39,8 +39,10 @@ class S3Connector(Connector[S3Settings]):
         try:
             while True:
                 objects, next_token = self._objects(token)
-                covered = [record for record in objects if self._selection.covers(self._path(record.id))]
-                records = [record for record in covered if not self._selection.passes_over(self._path(record.id))]
+                covered = [record for record in objects if self._selection.covers(self.settings.relative(record.id))]
+                records = [
+                    record for record in covered if not self._selection.passes_over(self.settings.relative(record.id))
+                ]
                 page = self._swept(records, token) if sweep or state is None else Page(records=records)
                 yield replace(page, passed_over=len(covered) - len(records))
                 if not (token := next_token):
@@ -57,7 +59,9 @@ class S3Connector(Connector[S3Settings]):
 
     def fetch(self, record_id: str, listed: Record | None = None) -> Fetched | None:
         if not (
-            record_id and record_id.startswith(self.settings.prefix) and self._selection.wants(self._path(record_id))
+            record_id
+            and record_id.startswith(self.settings.prefix)
+            and self._selection.wants(self.settings.relative(record_id))
         ):
             return None
         try:
@@ -158,11 +162,6 @@ class S3Connector(Connector[S3Settings]):
                 return {}
             raise
         return dict(sorted((tag.findtext("Key", ""), tag.findtext("Value", "")) for tag in tagging.iter("Tag")))
-
-    def _path(self, key: str) -> str:
-        """What globs are matched against: the key, less the folders that the prefix names."""
-        prefix = self.settings.prefix
-        return key.removeprefix(f"{prefix}/" if key.startswith(f"{prefix}/") else prefix[: prefix.rfind("/") + 1])
 
     def _record_in(self, key: str, headers: Mapping[str, str]) -> Record:
         try:

@@ -8,6 +8,7 @@ from pipelines_project.config.sources.base import SourceSettings
 
 class S3Settings(SourceSettings):
     connector = "pipelines_project.sources.s3.connector:S3Connector"
+    place = "bucket", "endpoint_url"
     extra = "s3", "boto3"
 
     type: Literal["s3"]
@@ -27,3 +28,11 @@ class S3Settings(SourceSettings):
         if any(secret is not None for secret in (*keys, self.session_token)) and not all(keys):
             raise ValueError("give both `accessKeyId` and `secretAccessKey`, or neither to use AWS's credential chain")
         return self
+
+    def path_of(self, record_id: str, name: str, location: str | None) -> str | None:
+        return self.relative(record_id) if record_id.startswith(self.prefix) else None
+
+    def relative(self, key: str) -> str:
+        """The key, less the folders that the prefix names."""
+        prefix = self.prefix
+        return key.removeprefix(f"{prefix}/" if key.startswith(f"{prefix}/") else prefix[: prefix.rfind("/") + 1])

@@ -9,6 +9,7 @@ from pipelines_project.config.sources.base import SourceSettings
 
 class SharePointSettings(SourceSettings):
     connector = "pipelines_project.sources.sharepoint.connector:SharePointConnector"
+    place = "site", "tenant_id", "graph_url"
 
     type: Literal["sharepoint"]
     site: str

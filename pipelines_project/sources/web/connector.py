@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from pipelines_project.model.access import Acl, Permissions
-from pipelines_project.model.errors import PermissionsError, RecordError, UnavailableError
+from pipelines_project.model.errors import PermissionsError, TransientError, UnavailableError
 from pipelines_project.model.text import Json
 from pipelines_project.net.urls import redact
 from pipelines_project.sources.contract import Connector, Context, End, Fetched, Gap, Page, Record
@@ -82,7 +82,7 @@ class WebConnector(Connector[WebSettings]):
         if visit.outcome in (Outcome.DENIED, Outcome.DIVERTED):
             raise PermissionsError(visit.reason)
         if visit.outcome is Outcome.FAILED:
-            raise RecordError(visit.reason)
+            raise TransientError(visit.reason)
         page = visit.snapshot
         return Fetched(self._record(record_id, page), visit.body) if page and not page.noindex else None
 

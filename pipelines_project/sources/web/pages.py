@@ -10,10 +10,10 @@ from msgspec import Struct
 from selectolax.lexbor import LexborHTMLParser
 
 from pipelines_project.extraction.kinds import is_media
-from pipelines_project.model.errors import RecordError
+from pipelines_project.model.errors import RecordError, TransientError
 from pipelines_project.model.text import digest
 from pipelines_project.net.client import Response
-from pipelines_project.net.errors import ForbiddenAddressError, TransientError
+from pipelines_project.net.errors import ForbiddenAddressError
 from pipelines_project.net.retry import RETRIED_STATUSES
 from pipelines_project.net.urls import redact
 from pipelines_project.sources.web.scope import Scope, canonical, path_of

@@ -60,6 +60,7 @@ class OAuth(Section):
 
 class WebSettings(SourceSettings):
     connector = "pipelines_project.sources.web.connector:WebConnector"
+    place = ()  # a page's id is its address
 
     type: Literal["web"]
     url: WebUrl

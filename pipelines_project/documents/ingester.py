@@ -3,21 +3,23 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
 from pipelines_project.config import Settings
+from pipelines_project.documents.apply import apply
 from pipelines_project.documents.chunking import chunk
 from pipelines_project.documents.fetching import Fetcher
 from pipelines_project.documents.vectorizer import Vectorizer
 from pipelines_project.model.access import Scope
+from pipelines_project.model.actions import Advance, Complete
 from pipelines_project.model.content import Chunk, File, Layout
-from pipelines_project.model.errors import PipelinesError, RecordError, describe
-from pipelines_project.model.text import clean, to_json
-from pipelines_project.net.errors import TransientError
-from pipelines_project.store import Store, Transaction, documents, jobs, texts
+from pipelines_project.model.document import Status, Version
+from pipelines_project.model.errors import PipelinesError, RecordError, TransientError, describe
+from pipelines_project.model.text import clean
+from pipelines_project.store import Store, Transaction, jobs, texts, vectors
 
 FIRST_RETRY_SECONDS = 2.0
 LONGEST_WAIT_SECONDS = 60.0
@@ -26,7 +28,7 @@ CHUNKS_PER_TURN = 64
 
 @dataclass
 class _Item:
-    job: Any
+    job: jobs.Job
     title: str | None
     text_id: int | None
     layout: Layout
@@ -35,10 +37,20 @@ class _Item:
     chunks: list[Chunk] = field(default_factory=list)
 
 
+def give_up(tx: Transaction, number: int, error: str) -> None:
+    jobs.give_up(tx, number, error)
+    apply(tx, [Advance(number, "failed", error)])
+
+
+def release(tx: Transaction, ids: Collection[int], error: str | None, delay: float, refund: bool = False) -> None:
+    jobs.release(tx, ids, error, delay, refund)
+    apply(tx, [Advance(number, "queued") for number in ids])
+
+
 class Batch:
     """The jobs of one lease. Each commit first drops those that were deleted or taken over in the meantime."""
 
-    def __init__(self, store: Store, lease: str, claimed: list[Any]) -> None:
+    def __init__(self, store: Store, lease: str, claimed: list[jobs.Job]) -> None:
         self._store = store
         self._lease = lease
         self.items = {
@@ -56,30 +68,30 @@ class Batch:
             self.refresh(tx)
             yield tx
 
-    def advance(self, status: str, failures: dict[int, str]) -> None:
+    def advance(self, status: Status, failures: dict[int, str]) -> None:
         with self.commit() as tx:
             for number, error in failures.items():
                 if self.items.pop(number, None):
-                    jobs.give_up(tx, number, error)
+                    give_up(tx, number, error)
                     self.outcomes["failed"] += 1
-            jobs.advance(tx, self.items, status)
+            apply(tx, [Advance(number, status) for number in self.items])
 
     def retry(self, error: str) -> None:
         """This attempt counts."""
         with self.commit() as tx:
             for number, item in self.items.items():
                 if item.job.attempts + 1 >= jobs.MAX_ATTEMPTS:
-                    jobs.give_up(tx, number, error)
+                    give_up(tx, number, error)
                     self.outcomes["failed"] += 1
                 else:
-                    jobs.release(tx, [number], error, FIRST_RETRY_SECONDS * 4**item.job.attempts)
+                    release(tx, [number], error, FIRST_RETRY_SECONDS * 4**item.job.attempts)
 
     def postpone(self, error: str | None) -> None:
         """The documents aren't to blame, so they keep their attempts. The longer an outage, the longer they wait."""
         with self.commit() as tx:
             waited = max((time.time() - item.job.created_at for item in self.items.values()), default=0)
             delay = min(max(waited, FIRST_RETRY_SECONDS), LONGEST_WAIT_SECONDS) if error else 0
-            jobs.release(tx, self.items, error, delay, refund=True)
+            release(tx, self.items, error, delay, refund=True)
 
 
 class Ingester:
@@ -100,7 +112,7 @@ class Ingester:
                 self._extract(batch, item)
             batch.advance("embedding", self._chunk(batch))
             batch.advance("indexing", self._embed(batch, vectorizer, nullcontext() if quick else self._turn))
-            self._publish(batch, vectorizer)
+            self._publish(batch)
         except TransientError as error:
             batch.retry(describe(error))
         except RecordError as error:
@@ -118,7 +130,7 @@ class Ingester:
     def _extract(self, batch: Batch, item: _Item) -> None:
         job = item.job
         if job.source_url:
-            file = self._fetcher.fetch(job.source_type, job.source_url)
+            file = self._fetcher.fetch(job.source_type, job.source_url, job.submitter)
         else:
             with self._store.read() as tx:
                 file = File(job.title or "", jobs.upload(tx, job.id) or b"")
@@ -128,7 +140,7 @@ class Ingester:
         item.text = extracted.text
         with batch.commit() as tx:
             if job.id in batch.items:
-                jobs.advance(tx, [job.id], "chunking")
+                apply(tx, [Advance(job.id, "chunking")])
 
     def _chunk(self, batch: Batch) -> dict[int, str]:
         with self._store.read() as tx:
@@ -140,32 +152,26 @@ class Ingester:
     def _embed(self, batch: Batch, vectorizer: Vectorizer, turn: AbstractContextManager[Any]) -> dict[int, str]:
         chunks = [piece for item in batch.items.values() for piece in item.chunks] if vectorizer.has_model else []
         refused: dict[str, str] = {}
+        model = vectorizer.index_model()
         for start in range(0, len(chunks), CHUNKS_PER_TURN):
             if start:
                 with self._store.read() as tx:
                     batch.refresh(tx)
             if batch.items:
                 with turn:
-                    refused |= vectorizer.embed(chunks[start : start + CHUNKS_PER_TURN])
+                    refused |= vectorizer.embed_ahead(
+                        model, {c.hash: c.content for c in chunks[start : start + CHUNKS_PER_TURN]}
+                    )
         return {key: refused[c.hash] for key, item in batch.items.items() for c in item.chunks if c.hash in refused}
 
-    def _publish(self, batch: Batch, vectorizer: Vectorizer) -> None:
+    def _publish(self, batch: Batch) -> None:
         with batch.commit() as tx:
-            by_scope: dict[Scope, list[_Item]] = {}
-            for item in batch.items.values():
-                item.text_id = item.text_id or texts.save(tx, [item.text])[0]
-                by_scope.setdefault(Scope(item.job.agent_id, item.job.project), []).append(item)
-            for scope, items in by_scope.items():
-                vectorizer.adopt_model(tx)
-                documents.publish(
-                    tx,
-                    scope,
-                    [item.job.id for item in items],
-                    [item.chunks for item in items],
-                    text_id=[item.text_id for item in items],
-                    title=[item.title for item in items],
-                    content_type=[item.layout.content_type for item in items],
-                    unread_pages=[to_json(pages) if (pages := item.layout.unread_pages) else None for item in items],
-                )
+            vectors.require(tx, [piece.hash for item in batch.items.values() for piece in item.chunks])
+            completed = []
+            for number, item in batch.items.items():
+                item.layout.title, text_id = item.title, item.text_id or texts.save(tx, [item.text])[0]
+                scope = Scope(item.job.agent_id, item.job.project)
+                completed.append(Complete(number, scope, Version(text_id, item.layout, item.chunks)))
+            apply(tx, completed)
             jobs.complete(tx, batch.items)
         batch.outcomes["done"] += len(batch.items)

@@ -1,0 +1,72 @@
+"""A model is known by what it returns for one fixed text. Its name and its address prove nothing."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from pipelines_project.config import Settings, load_settings
+from pipelines_project.config.settings import EmbeddingSettings
+from pipelines_project.embedding import embedder_for
+from pipelines_project.model.errors import ConfigError, RecordError, UnavailableError
+from pipelines_project.model.vectors import Windows
+
+PROBE = "Nine harbour pilots quickly judged the frozen cargo, weighing 47 boxes."
+LEAST_COSINE = 0.98
+"""One model differs from itself by less than this across CPUs, batches and number formats."""
+TRUSTED_SECONDS = 30
+
+_probed: dict[EmbeddingSettings, tuple[float, bytes]] = {}
+
+
+def probe(settings: Settings) -> bytes:
+    (result,) = embedder_for(settings).embed([PROBE])
+    _probed[settings.embedding] = time.monotonic(), (vector := as_probe(result))
+    return vector
+
+
+def as_probe(result: Windows | RecordError) -> bytes:
+    if isinstance(result, RecordError):
+        raise UnavailableError(f"{result}. It refuses even a short one: check embedding.model")
+    return result.tobytes()
+
+
+def is_alike(one: bytes, other: bytes) -> bool:
+    first, second = (np.frombuffer(each, np.int8).astype(np.float64) for each in (one, other))
+    return len(one) == len(other) and first @ second >= LEAST_COSINE * np.linalg.norm(first) * np.linalg.norm(second)
+
+
+def reaching(settings: Settings, name: str, stored: str | None, known_probe: bytes | None) -> Settings | None:
+    """These settings, with a way to the index's model: `reembed` may be under way, or may just have ended."""
+    return next((each for each in _candidates(settings, name, stored) if _gives(each, known_probe)), None)
+
+
+def _gives(settings: Settings, known_probe: bytes | None) -> bool:
+    if known_probe is None:
+        return True
+    probed_at, vector = _probed.get(settings.embedding, (0.0, b""))
+    is_recent = settings.embedding.provider == "local" or time.monotonic() - probed_at < TRUSTED_SECONDS
+    return (is_recent and (vector == known_probe or is_alike(vector, known_probe))) or is_alike(
+        probe(settings), known_probe
+    )
+
+
+def _candidates(settings: Settings, name: str, stored: str | None) -> Iterator[Settings]:
+    """A key is never stored, and goes only to the server that it is configured for."""
+    configured = settings.embedding
+    if configured.identity == name:
+        yield settings
+    with suppress(ConfigError):
+        latest = load_settings(settings.path)
+        latest.require("embedding")
+        configured = latest.embedding
+    if configured.identity == name and configured != settings.embedding:
+        yield settings.with_embedding(configured)
+    if stored is None or configured.provider == "none" or configured.public_json == stored:
+        return
+    former = EmbeddingSettings.model_validate_json(stored)
+    if former.api_key is None or former.provider != "openai":
+        yield settings.with_embedding(former)
+    elif configured.api_key and configured.base_url == former.base_url:
+        yield settings.with_embedding(former.model_copy(update={"api_key": configured.api_key}))

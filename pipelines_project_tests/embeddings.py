@@ -3,6 +3,7 @@
 import json
 from zlib import crc32
 
+from pipelines_project.embedding.recognition import PROBE
 from pipelines_project_tests.net.server import Server
 
 DIMENSIONS = 64
@@ -13,6 +14,8 @@ class Embeddings(Server):
         super().__init__()
         self.default = self._embed
         self.answered = []
+        self.weights = ""
+        """Change it to put another model behind the same names."""
         self.on_request = lambda model, texts: None
         """May return a status to answer with."""
 
@@ -20,7 +23,8 @@ class Embeddings(Server):
         return {"provider": "openai", "model": model, "baseUrl": f"{self.url}/v1", **more}
 
     def texts(self, model):
-        return [text for asked, texts in self.answered if asked == model for text in texts]
+        """All that it embedded, but for the text by which it is recognised."""
+        return [text for asked, texts in self.answered if asked == model for text in texts if text != PROBE]
 
     def _embed(self, request):
         if len(request.body) < int(request.headers["Content-Length"]):  # the client was killed
@@ -30,7 +34,7 @@ class Embeddings(Server):
         if status := self.on_request(model, texts):
             return status, {}, b"{}"
         self.answered.append((model, texts))
-        data = [{"index": index, "embedding": _vector(model, text)} for index, text in enumerate(texts)]
+        data = [{"index": index, "embedding": _vector(model + self.weights, text)} for index, text in enumerate(texts)]
         return 200, {}, json.dumps({"data": data[::-1]}).encode()  # the API promises no order
 
 

@@ -17,6 +17,9 @@ class Item:
     """`None` when the permissions can't be read."""
     metadata: dict = field(default_factory=dict)
     name: str | None = None
+    title: str | None = None
+    content_type: str | None = None
+    restricted_to: tuple | None = None
 
 
 class Shelf:
@@ -27,9 +30,15 @@ class Shelf:
         self.breaks_after = None
         self.is_provider_down = False
         self.broken = set()
+        self.unfetchable = {}
+        """What fetching each of these raises."""
+        self.on_list = lambda: None
+        self.on_verdict = lambda task: None
         self.on_call = lambda task: None
         self._versions = count(1)
         self.log = []
+        self.listed, self.fetched, self.sweeps = [], [], []
+        """What the connector was asked, and for each listing that reached its end, whether it was a sweep."""
         self.has_feed = "permissionSweep" in source
         Shelf.current = self
         site.configure(
@@ -57,30 +66,36 @@ class Shelf:
 
     def record(self, key):
         item = self.items[key]
-        permissions = (
-            PermissionsError("no answer") if item.readers is None else Permissions.of(Acl(readers=item.readers))
-        )
-        return Record(
-            key, item.name or key, f"shelf:{key}", item.version, permissions, {"size": len(item.text)}, item.metadata
-        )
+        acls = [Acl(readers=names) for names in (item.readers, item.restricted_to) if names is not None]
+        permissions = PermissionsError("no answer") if item.readers is None else Permissions.of(*acls)
+        named = (key, item.name or key, f"shelf:{key}")
+        details = {"content_type": item.content_type, "title": item.title}
+        return Record(*named, item.version, permissions, {"size": len(item.text)}, item.metadata, **details)
 
 
 class ShelfConnector(Connector):
     def list(self, state, sweep):
         shelf = Shelf.current
+        shelf.on_list()
         keys = [*shelf.items] if sweep else shelf.log[state["cursor"] :]
         for number, key in enumerate(keys):
             if number == shelf.breaks_after:
                 raise UnavailableError("the shelf fell over")
             if key not in shelf.items:
+                shelf.listed.append(key)
                 yield Page(deleted=[key])
             elif not any(key.startswith(gap.prefix) for gap in shelf.gaps):
+                shelf.listed.append(key)
                 yield Page(records=[shelf.record(key)])
         yield Page(gaps=shelf.gaps)
+        shelf.sweeps.append(sweep)
         yield End(full=sweep, state={"cursor": len(shelf.log)} if shelf.has_feed else None)
 
     def fetch(self, record_id, listed=None):
         shelf = Shelf.current
+        if record_id in shelf.unfetchable:
+            raise shelf.unfetchable[record_id]
+        shelf.fetched.append(record_id)
         if record_id not in shelf.items:
             return None
         return Fetched(shelf.record(record_id), shelf.items[record_id].text.encode())
@@ -98,5 +113,6 @@ def worker(task):
 
 
 def judge(task):
+    Shelf.current.on_verdict(task)
     Shelf.current.verdicts.append(task.name)
     return Verdict("SPAM" not in task.text, "looked for spam")

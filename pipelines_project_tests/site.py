@@ -109,6 +109,10 @@ class Site:
         assert run["records_fetched"] == run["records_processed"] + run["records_skipped"] + run["records_failed"]
         return run
 
+    def chain(self, *options):
+        """`pipelines sync`, whatever its exit code. Returns the summary of each run that it took."""
+        return self.cli("sync", *options, "--json").json["runs"]
+
     def summary(self, run_id):
         with self.store.read() as tx:
             return next(iter(runs.summaries(tx, run_id=run_id)), None)

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
 from pipelines_project.config import Settings
-from pipelines_project.model.access import ORGANISATION, Caller
+from pipelines_project.model.access import ORGANISATION, Caller, Permissions
 from pipelines_project.model.content import File
 from pipelines_project.model.errors import ConfigError, ForbiddenError, RecordError
 from pipelines_project.net.errors import TooLargeError
@@ -38,11 +38,10 @@ class FileRoots:
         """The one URL of a path or `file://` URL, however it was written."""
         root, parts = self._locate(reference)
         if not submitter.admin:
-            try:
-                with self._approach(root, parts, submitter) as (folder, way):
-                    self._authorise(way, root.joinpath(*parts), os.stat(parts[-1], dir_fd=folder), None, submitter)
-            except OSError:
-                raise ForbiddenError(_REFUSAL) from None
+            # Any other fault is the worker's to report, and tells nothing of a folder that is closed to the submitter.
+            with suppress(OSError, RecordError), self._approach(root, parts, submitter) as (folder, way):
+                self._check(status := os.stat(parts[-1], dir_fd=folder, follow_symlinks=False))
+                self._authorise(way.to(str(root.joinpath(*parts)), status) if way else None, submitter)
         return root.joinpath(*parts).as_uri()
 
     def read(self, url: str, submitter: Caller) -> File:
@@ -82,6 +81,7 @@ class FileRoots:
                 folder, path = os.open(name, _OPEN | os.O_DIRECTORY, dir_fd=folder), path / name
                 stack.callback(os.close, folder)
                 way = way and way.through(str(path), os.fstat(folder), folder)
+                self._authorise(way.passable_by if way else None, submitter)
             yield folder, way
 
     def _read(self, root: Path, parts: tuple[str, ...], submitter: Caller) -> bytes:
@@ -90,14 +90,12 @@ class FileRoots:
             self._check(os.stat(parts[-1], dir_fd=folder, follow_symlinks=False))
             with open(os.open(parts[-1], _OPEN, dir_fd=folder), "rb") as file:
                 self._check(status := os.fstat(file.fileno()))
-                self._authorise(way, root.joinpath(*parts), status, file.fileno(), submitter)
+                self._authorise(way.to(str(root.joinpath(*parts)), status, file.fileno()) if way else None, submitter)
                 return file.read(status.st_size)
 
-    def _authorise(
-        self, way: Way | None, path: Path, status: os.stat_result, fd: int | None, submitter: Caller
-    ) -> None:
+    def _authorise(self, permissions: Permissions | None, submitter: Caller) -> None:
         """A submitter's accounts on this machine are their local names in any `files` pipeline."""
-        if way is None or ORGANISATION in (granted := way.to(str(path), status, fd).grants.principals()):
+        if permissions is None or ORGANISATION in (granted := permissions.grants.principals()):
             return
         with self._store.read() as tx:
             names = Reader(tx, submitter, self._settings).principals

@@ -67,7 +67,7 @@ def test_owners_editors_and_admins_may_delete(api, alice):
 
 def test_a_hidden_document_is_gone_even_for_its_owner(api, alice):
     document = alice.add(content="minutes")
-    api.site.sql(f"UPDATE documents SET hidden = true WHERE key = '{document['id']}'")
+    api.site.sql(f"UPDATE documents SET visibility = 'unreadable' WHERE key = '{document['id']}'")
     assert alice.found("minutes") == set() and alice.json("/api/documents")["total"] == 0
     assert (alice.delete(document).status_code, api.admin.delete(document).status_code) == (404, 200)
 

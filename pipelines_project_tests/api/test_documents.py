@@ -93,7 +93,7 @@ def test_deletion_keeps_shared_chunks_and_counts_what_it_removed(api, alice):
 
     assert alice.delete(first, "out of date").json() == {"deleted": True, "memoriesRemoved": 1}
     expected = {"status": "deleted", "delete_reason": "out of date", "raw_content": None}
-    assert alice.document(first).items() >= expected.items() and alice.chunks(first) == []
+    assert api.admin.document(first).items() >= expected.items() and alice.chunks(first) == []
     assert (alice.found("apple"), alice.found("shared")) == (set(), {second["id"]})
     assert alice.delete(first).json() == {"deleted": True, "memoriesRemoved": 0}
     assert alice.delete(second).json() == {"deleted": True, "memoriesRemoved": 2}

@@ -15,6 +15,7 @@ from pipelines_project.api import gate
 from pipelines_project.api.app import create_app
 from pipelines_project.api.services import Services
 from pipelines_project.documents.file_roots import FileRoots
+from pipelines_project.model.access import ADMIN, Caller
 from pipelines_project.model.errors import ForbiddenError, RecordError
 from pipelines_project_tests.api.harness import LIMIT
 from pipelines_project_tests.net.server import Server, redirect
@@ -55,15 +56,15 @@ def test_a_path_must_resolve_inside_the_roots_and_not_to_our_own_files(sqlite_ap
 def test_no_file_is_allowed_by_default_and_a_path_is_checked_again_when_read(sqlite_site):
     path = sqlite_site.write("a.txt", "fine")
     with pytest.raises(ForbiddenError):
-        FileRoots(sqlite_site.settings, ()).url_for(str(path))
+        FileRoots(sqlite_site.store, sqlite_site.settings).url_for(str(path), ADMIN)
     sqlite_site.configure(api={"fileRoots": ["docs"]})
-    roots = FileRoots(sqlite_site.settings, ())
-    url = roots.url_for(str(path))
-    assert roots.read(url).data == b"fine"
+    roots = FileRoots(sqlite_site.store, sqlite_site.settings)
+    url = roots.url_for(str(path), ADMIN)
+    assert roots.read(url, ADMIN).data == b"fine"
     path.unlink()
     path.symlink_to(sqlite_site.path)
     with pytest.raises(RecordError, match="fileRoots"):
-        roots.read(url)
+        roots.read(url, ADMIN)
 
 
 def test_the_limit_is_on_the_contents_bytes_and_is_inclusive(sqlite_api, web):
@@ -156,7 +157,7 @@ def test_nul_and_lone_surrogates_are_stored_cleanly(api, alice):
     assert len(alice.post("/api/memory/recall", content=recall, headers=JSON).json()["results"]) == 1
     assert {alice.get(f"/api/{route}/%00").status_code for route in ("documents", "memory/jobs")} == {404}
     alice.delete(document, "a\0b")
-    assert alice.document(document)["delete_reason"] == "a\ufffdb"
+    assert api.admin.document(document)["delete_reason"] == "a\ufffdb"
 
 
 def test_the_metrics_errors_are_documented_as_json(sqlite_api):
@@ -168,3 +169,32 @@ def test_the_docs_page_loads_nothing_from_elsewhere(sqlite_api):
     page = sqlite_api.http.get("/docs").text
     assert "://" not in page and '"validatorUrl": null' in page
     assert {sqlite_api.http.get(link).status_code for link in re.findall(r'(?:src|href)="(.*?)"', page)} == {200}
+
+
+def test_a_submitter_gets_only_a_file_that_they_or_everyone_may_read(sqlite_api):
+    api, site = sqlite_api, sqlite_api.site
+    stranger, owner = api.client("ann@example.com"), api.client(f"docs:{site.docs.owner()}")
+    (folder := site.root / "submitted").mkdir()
+    (folder / "closed").mkdir(mode=0o700)
+    for name, mode in (("open.txt", 0o644), ("private.txt", 0o600), ("closed/inside.txt", 0o644)):
+        (folder / name).write_text("words")
+        (folder / name).chmod(mode)
+    assert stranger.add("file", url="submitted/open.txt")["status"] == "done"
+    for name in ("private.txt", "closed/inside.txt", "closed/absent.txt"):
+        assert stranger.submit("file", url=f"submitted/{name}").status_code == 403
+    assert owner.add("file", url="submitted/private.txt")["status"] == "done"
+    assert api.admin.add("file", url="submitted/closed/inside.txt")["status"] == "done"
+
+    roots, ann = FileRoots(site.store, site.settings), Caller(user="ann@example.com")
+    url = roots.url_for("submitted/open.txt", ann)
+    (folder / "open.txt").chmod(0o600)
+    with pytest.raises(RecordError, match="readable"):
+        roots.read(url, ann)
+
+
+def test_a_resubmitted_url_is_told_that_its_acl_was_not_taken(sqlite_api, web):
+    client, url = sqlite_api.client("ann@example.com"), f"{web.url}/minutes"
+    web.routes["/minutes"] = 200, {}, b"words"
+    client.queue("url", url=url, acl={"public_access": "reader"})
+    same, narrower = (client.submit("url", url=url, acl=acl).json() for acl in ({"public_access": "reader"}, {}))
+    assert ("aclDiffers" in same, narrower["aclDiffers"], narrower["deduplicated"]) == (False, True, True)

@@ -60,7 +60,7 @@ def test_explain_names_each_obstacle(sqlite_site):
     assert "access.domains" in reason()
     site.configure(access={"domains": ["example.com"], "maxAclAge": "PT0.001S"})
     assert "maxAclAge" in reason()
-    site.sql("UPDATE documents SET hidden = true")
+    site.sql("UPDATE documents SET visibility = 'unreadable'")
     assert "hidden" in reason()
     site.json("documents", "delete", site.documents()["a.txt"]["id"], "--reason", "obsolete")
     assert "deleted: obsolete" in reason()

@@ -6,7 +6,8 @@ import sys
 from prometheus_client.parser import text_string_to_metric_families
 
 from pipelines_project.model.runs import RunHandle
-from pipelines_project.store import runs
+from pipelines_project.sync.pipeline import Pipeline
+from pipelines_project.sync.run import Run
 from pipelines_project_tests.waiting import eventually
 
 DOCS = "/api/pipelines/docs"
@@ -48,10 +49,7 @@ def test_a_triggered_run_shares_the_store_with_the_worker_and_searches(api, alic
 
 
 def test_a_trigger_is_refused_while_a_run_is_alive(api):
-    run = RunHandle("docs", "rival")
-    with api.site.store.write() as tx:
-        runs.begin(tx, run, "")
-        runs.renew_lease(tx, run, None, 600)
+    Run(Pipeline("docs", api.site.settings, api.site.store), RunHandle("docs", "rival"), None).begin()
     for route in ("trigger", "dead_letters/process"):
         answer = api.admin.post(f"{DOCS}/{route}")
         assert answer.status_code == 409 and "rival" in answer.json()["error"]

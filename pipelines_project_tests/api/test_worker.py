@@ -9,7 +9,7 @@ import dagster as dg
 import httpx
 import pytest
 
-from pipelines_project.documents import ingesting, worker
+from pipelines_project.documents import ingester, worker
 from pipelines_project.documents.library import Library
 from pipelines_project.documents.submitting import Submission, submit
 from pipelines_project.documents.worker import DocumentWorker
@@ -135,7 +135,7 @@ def test_a_lease_holds_until_it_lapses(site):
     assert drain(site)["done"] == 0
     site.sql("UPDATE memory_jobs SET available_at = 0")
     assert drain(site)["done"] == 1
-    ingesting.Batch(site.store, "lease", claimed).retry("the old holder wakes up")
+    ingester.Batch(site.store, "lease", claimed).retry("the old holder wakes up")
     assert state(site, receipt) == ("done", "completed", 2)
 
 
@@ -151,7 +151,7 @@ def test_a_worker_renews_its_lease_and_hands_the_job_back_when_stopped(site, pro
 
 
 def test_transient_failures_back_off_and_are_capped(site, web, monkeypatch):
-    monkeypatch.setattr(ingesting, "FIRST_RETRY_SECONDS", 600)
+    monkeypatch.setattr(ingester, "FIRST_RETRY_SECONDS", 600)
     allow(site, web)
     web.routes |= {"/flaky": [(503, {}, b""), (200, {}, b"at last")], "/down": (503, {}, b"")}
     flaky, down = (queue(site, url=f"{web.url}/{name}")[0] for name in ("flaky", "down"))

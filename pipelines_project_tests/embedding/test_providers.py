@@ -15,26 +15,26 @@ def provider(site, embeddings):
     return embeddings
 
 
-def test_a_compatible_server_embeds_all_the_text_and_a_refusal_costs_one_record(site, provider):
+def test_a_compatible_server_embeds_all_the_text_and_a_refused_chunk_is_found_by_its_words(site, provider):
     site.chunking(chunkSize=9000)
     provider.on_request = lambda model, texts: 400 if "POISON" in texts else None
     site.write("long.txt", "a " * 2000 + "z " * 1000)
     site.write("b.txt", "b b b")
     site.write("bad.txt", "POISON")
-    assert outcome(site.sync()) == {"processed": 2, "failed": 1}
-    assert "refused" in site.dead_letters()["bad.txt"]["error_message"]
+    assert (outcome(run := site.sync()), run["chunks_refused"], run["status"]) == ({"processed": 3}, 1, "completed")
+    assert (site.found("poison", "--limit", 1), site.status()["chunks_unembedded"]) == (["bad.txt"], 1)
     for query, name in (("z", "long.txt"), ("b", "b.txt")):
         assert site.found(query, "--mode", "vector", "--limit", 1) == [name]
 
 
-def test_a_record_is_processed_once_the_embedder_is_back(site, provider):
+def test_a_chunk_is_embedded_once_the_embedder_is_back(site, provider):
     site.write("a.txt", "abc")
     provider.on_request = lambda model, texts: 401
     run = site.sync()
     assert (run["status"], "apiKey" in run["error"], KEY in run["error"]) == ("failed", True, False)
-    assert (site.dead_letters(), site.documents()) == ({}, {})
+    assert (site.dead_letters(), site.found("abc")) == ({}, ["a.txt"])
     provider.on_request = lambda model, texts: None
-    assert outcome(site.sync()) == {"processed": 1}
+    assert (outcome(run := site.sync()), run["chunks_embedded"]) == ({"skipped": 1}, 1)
     assert provider.requests[-1].headers["Authorization"] == f"Bearer {KEY}"
 
 

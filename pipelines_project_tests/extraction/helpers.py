@@ -20,7 +20,7 @@ def read_one(extractor, name, data, content_type=None):
 
 def parsers(parent=None):
     children = psutil.Process(parent).children()
-    return {child for child in children if is_alive(child) and "extraction.worker" in " ".join(child.cmdline())}
+    return {child for child in children if is_alive(child) and "extraction.parser_process" in " ".join(child.cmdline())}
 
 
 def is_alive(process):

@@ -89,7 +89,6 @@ class Trial:
         with site.store.read() as tx:
             documents, chunks = (read(tx).read_all().to_pylist() for read in (export.documents, export.chunks))
         for each in chunks:
-            assert each["vectors"], "a chunk has no vector"
             pieces[each["document_id"]].append(each["content"])
         ids, chunking = {each["source_record_id"]: each["id"] for each in documents}, site.settings.documents
         assert len(ids) == len(documents), "a record is doubled"
@@ -100,10 +99,10 @@ class Trial:
         found = (
             "SELECT id FROM keywords" if site.store.is_postgres else "SELECT DISTINCT doc FROM keyword_occurrences",
             "SELECT id FROM memories WHERE deleted_at IS NULL",
-            "SELECT DISTINCT memory_id FROM document_memories",
+            "SELECT DISTINCT memory_id FROM document_memories JOIN documents ON id = document_id WHERE status = 'done'",
         )
         assert len({frozenset(site.sql(query)) for query in found}) == 1, "the keyword index is out of step"
-        claimed = "records LEFT JOIN documents d ON d.id = document_id WHERE succeeded"
+        claimed = "records LEFT JOIN documents d ON d.id = document_id WHERE outcome = 'succeeded'"
         assert not count(site, f"{claimed} AND coalesce(d.watermark, '') != records.watermark"), "a false success"
         self.document_ids = {name: key for name, key in ids.items() if name in self.current}
         return {each["source_record_id"]: each["raw_content"] for each in documents}
@@ -114,6 +113,7 @@ class Trial:
             started, errors = time.monotonic(), process.communicate()[1]
         assert process.returncode == 0, errors
         assert self.check() == self.current
+        assert not self.site.status()["chunks_unembedded"], "a chunk has no vector"
         for left in ("sessions WHERE status = 'pending'", "dead_letters", "batches"):
             assert not count(self.site, left), left
         with self.site.store.read() as tx:
@@ -136,7 +136,12 @@ class Trial:
 
 
 def _stage(run):
-    reached = (("publishing", "chunks_embedded"), ("judging", "records_judged"), ("transforming", "records_queued"))
+    reached = (
+        ("embedding", "chunks_queued"),
+        ("publishing", "records_processed"),
+        ("judging", "records_judged"),
+        ("transforming", "records_queued"),
+    )
     return next((stage for stage, counter in reached if run.get(counter)), "listing or comparing")
 
 

@@ -88,7 +88,8 @@ def test_two_workers_build_the_index_that_one_process_does_though_one_is_killed(
     assert count(site, "sessions WHERE status = 'pending'") == 0
     (second,) = site.json("sync")["runs"]
 
-    assert first.json["runs"][0]["records_processed"] == second["records_processed"] == 6
+    assert (first.json["runs"][0]["records_processed"], second["records_processed"]) == (12, 0)
+    assert second["chunks_embedded"] == count(site, "vectors")
     assert index_of(site) == index_of(alone)
     with project_instance(site.settings) as instance:
         history = repr([(run, instance.all_logs(run.run_id)) for run in instance.get_runs()])

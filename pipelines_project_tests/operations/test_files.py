@@ -35,7 +35,10 @@ def test_export(site, embeddings, tmp_path):
     assert all(file.stat().st_mode & 0o077 == 0 for file in tmp_path.iterdir())
     chunk = tables["chunks"].set_index("source_record_id").loc["mine"]
     assert (chunk.id, chunk.content) == (site.search("geese")[0]["id"], "running geese 東京")
-    assert (list(chunk.grants["readers"]), json.loads(chunk.metadata)["team"]) == (["me@example.com"], "birds")
+    assert (list(chunk.required_grants[0]["readers"]), json.loads(chunk.metadata)["team"]) == (
+        ["me@example.com"],
+        "birds",
+    )
     assert np.linalg.norm(chunk.vectors[0]) == pytest.approx(1) and len(chunk.vectors[0]) == 64
     assert set(tables["documents"].raw_content) == {"running geese 東京"}
     assert tables["dead_letters"].iloc[0].created_at.tz is not None

@@ -35,7 +35,7 @@ def test_history_and_deleted_content_go_and_the_index_stays(site, shelf, embeddi
     site.sync()
     index, latest = index_of(site), site.sessions("--record", "touched")[:2]
 
-    assert not any(prune(site.store, time.time() - 3600).values())
+    assert [kind for kind, removed in prune(site.store, time.time() - 3600).items() if removed] == ["acls"]  # a guard
     removed = prune_all(site)
 
     assert (removed["documents"], removed["runs"], removed["chunks"], removed["vectors"]) == (1, 1, 2, 2)
@@ -116,6 +116,7 @@ def test_what_comes_back_into_use_while_it_is_being_pruned_stays(site, shelf, em
     for text, reader in (("first", "one@example.com"), ("second", "two@example.com")):
         shelf.put("a", text, readers=(reader,))
         site.sync()
+    pruning.acls(site.store)  # the guard that required both
     pruning.sessions(site.store, time.time())
     pruning.deleted_chunks(site.store, time.time())
     if step is not pruning.outputs:

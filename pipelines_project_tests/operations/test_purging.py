@@ -53,7 +53,7 @@ def test_a_pipeline_that_is_no_longer_configured_goes_whole(site, embeddings):
     assert site.sessions()[0]["output"]["text"] == "wombat"
 
     site.json("purge", "kept", "--yes")
-    assert [name for name in tables.schema.tables if count(site, name)] == ["counters", "embedding_models"]
+    assert [name for name in tables.schema.tables if count(site, name)] == ["counters", "embedding_models", "changes"]
     assert not site.store.is_postgres or count(site, "vector_windows") == 0
 
 
@@ -81,20 +81,62 @@ def test_submitted_documents_whether_done_or_queued(site):
     assert (traces(site, "quokka", "wombat"), count(site, "memory_jobs")) == ([], 0)
 
 
-def test_no_chunk_is_published_whose_vectors_a_purge_took(site, embeddings):
-    site.configure(embedding=embeddings.settings("one"))
-    site.chunking(chunkSize=200, chunkOverlap=0)
+def test_no_vector_is_saved_for_a_chunk_that_was_purged_while_it_was_being_embedded(site, embeddings):
     (receipt,) = submit(site.store, site.settings, [Submission(caller=ADMIN, source_type="text", text="quokka")])
     DocumentWorker(site.store, site.settings).drain()
-    site.write("a.txt", "quokka")
+    site.configure(embedding=embeddings.settings("one"))
     site.write("b.txt", "wombat")
-    embeddings.on_request = lambda model, texts: site.cli("purge", "--document", receipt["id"]).code
+    embeddings.on_request = lambda model, texts: (
+        "quokka" in texts and site.cli("purge", "--document", receipt["id"]).code
+    )
 
-    assert "Vectors were removed" in site.sync()["error"]
+    assert site.sync()["chunks_embedded"] == count(site, "vectors") == 1
+    assert "quokka" in embeddings.texts("one")
 
-    embeddings.on_request = lambda model, texts: None
-    assert site.sync()["records_processed"] == 2
-    assert site.search("quokka", "--mode", "vector")[0]["similarity"] == 1
+
+def test_the_text_goes_from_every_path_that_the_file_had_and_a_live_copy_is_named(site):
+    site.write("other.txt", "wombat")
+    for name, text in (("a.txt", "quokka"), ("b.txt", "quokka"), ("b.txt", "zyzzyva"), ("c.txt", "zyzzyva")):
+        for earlier in site.docs.glob("?.txt"):
+            earlier.unlink()
+        site.write(name, text)
+        site.sync()
+    (site.docs / "c.txt").rename(site.docs / "copy.txt")
+    site.sync()
+
+    assert "docs: copy.txt" in site.cli("purge", "docs", "--record", "c.txt").out
+    assert (traces(site, "quokka", "a.txt", "b.txt"), site.found("zyzzyva")) == ([], ["copy.txt"])
+    assert site.json("purge", "docs", "--record", "copy.txt")["still_held_by"] == []
+    assert (traces(site, "zyzzyva"), site.found("wombat")) == ([], ["other.txt"])
+
+
+def test_the_text_goes_from_earlier_versions_and_deleted_documents_which_stay_deleted(site):
+    for name in ("purged.txt", "edited.txt", "deleted.txt"):
+        site.write(name, "quokka")
+    site.sync()
+    site.json("documents", "delete", site.documents()["deleted.txt"]["id"], "--reason", "no")
+    site.write("edited.txt", "wombat")
+    (site.docs / "purged.txt").unlink()
+    site.sync()
+
+    assert site.json("purge", "docs", "--record", "purged.txt")["still_held_by"] == []
+
+    assert traces(site, "quokka") == []
+    site.sync(full_refresh=True)
+    assert list(site.documents()) == ["edited.txt"]
+
+
+def test_a_purge_leaves_another_gone_record_its_return(site, embeddings):
+    site.configure(embedding=embeddings.settings("one"))
+    for name in ("kept", "purged", "away"):
+        site.write(f"{name}/a.txt", name)
+    site.sync()
+    (site.docs / "away").rename(site.root / "away")
+    site.sync()
+    site.json("purge", "docs", "--record", "purged/a.txt")
+    (site.root / "away").rename(site.docs / "away")
+    site.sync()
+    assert (embeddings.texts("one").count("away"), site.search("away", "--mode", "vector")[0]["similarity"]) == (1, 1)
 
 
 @pytest.mark.parametrize("arguments", [("docs", "--record", "typo"), ("docs", "--record", ""), ("--document", "1"), ()])

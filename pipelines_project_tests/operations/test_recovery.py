@@ -1,4 +1,4 @@
-import threading
+import os
 from functools import partial
 
 import pytest
@@ -7,6 +7,17 @@ from pipelines_project.model.errors import PipelinesError
 from pipelines_project_tests.operations import faults
 from pipelines_project_tests.operations.helpers import count
 from pipelines_project_tests.operations.servers import own_postgres
+from pipelines_project_tests.waiting import eventually
+
+STALLING_JUDGE = """
+import os, pathlib, time
+
+def judge(task):
+    while "STALL" in os.environ and not pathlib.Path("go").exists():
+        pathlib.Path("asked").touch()
+        time.sleep(0.05)
+    return True
+"""
 
 
 def test_kills_and_a_full_disk_on_sqlite(sqlite_site, embeddings):
@@ -23,24 +34,17 @@ def test_a_kill_and_a_restart_on_postgres(new_site, embeddings):
 
 
 @pytest.fixture
-def stalled(site, embeddings):
-    """A sync in another process, waiting for its vectors until the event is set."""
-    asked, go_on = threading.Event(), threading.Event()
-
-    def stall(model, texts):
-        if not asked.is_set():
-            asked.set()
-            go_on.wait()
-
-    site.configure(embedding=embeddings.settings("one"))
+def stalled(site):
+    """A sync in another process, which has transformed `a.txt` and is held up by its judge."""
+    (site.root / "stalling.py").write_text(STALLING_JUDGE)
+    site.configure(agents={"judge": {"type": "python", "function": "stalling:judge"}})
+    site.pipeline(verification={"type": "agent", "agent": "judge"})
     site.write("a.txt", "stale words")
-    embeddings.on_request = stall
-    with site.spawn("sync") as process:
+    with site.spawn("sync", env=os.environ | {"STALL": "1"}) as process:
         try:
-            assert asked.wait(90)
-            yield process, go_on
+            eventually((site.root / "asked").exists, 90)
+            yield process, (site.root / "go").touch
         finally:
-            go_on.set()
             process.kill()
 
 
@@ -52,7 +56,7 @@ def test_a_holder_that_lost_its_lease_cannot_commit(site, stalled):
 
     site.sql("UPDATE pipelines SET lease_expires_at = 0, lease_holder = NULL")
     assert site.sync()["records_processed"] == 1
-    go_on.set()
+    go_on()
 
     assert process.wait(90) == 1
     assert [hit["content"] for hit in site.search("words")] == ["fresh words"]
@@ -70,6 +74,6 @@ def test_after_a_kill_finished_work_is_reused_and_another_machine_waits_for_the_
     site.sql(f"UPDATE pipelines SET lease_holder = '{holder}'")
     assert site.sync(full_refresh=True)["records_processed"] == 1
 
-    latest, interrupted = site.sessions()
+    _, latest, _, interrupted = site.sessions()
     assert (latest["reused_from"], interrupted["metadata"]["status"]) == (interrupted["key"], "failed")
     assert count(site, "dead_letters") == 0

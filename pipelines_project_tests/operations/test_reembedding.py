@@ -22,7 +22,7 @@ def is_exact(results):
     return (results[0]["content"], results[0]["similarity"]) == ("pear", 1.0)
 
 
-def test_a_model_of_the_same_size_is_refused_until_reembed(indexed, embeddings):
+def test_a_model_of_the_same_size_fails_the_embedding_step_until_reembed(indexed, embeddings):
     site, running = indexed, Searcher(indexed.store, indexed.settings)
     assert is_exact(running.search("pear", ADMIN))
     site.configure(embedding=embeddings.settings("new"))
@@ -60,7 +60,7 @@ def test_a_running_worker_follows_the_switch(indexed, embeddings):
     submit(site.store, site.settings, [Submission(caller=ADMIN, source_type="text", text="quince")])
 
     assert worker.drain()["done"] == 1
-    assert embeddings.answered[-1] == ("new", ["quince"])
+    assert embeddings.texts("new")[-1] == "quince"
 
 
 def test_a_search_that_the_switch_overtakes_starts_again(indexed, embeddings):

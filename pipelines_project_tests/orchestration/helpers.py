@@ -19,6 +19,10 @@ def work(task):
     while task.name.startswith("slow") and not (root / "go").exists():
         time.sleep(0.05)
     return {}
+
+def take_a_second(task):
+    time.sleep(1)
+    return {}
 """
 
 

@@ -31,6 +31,7 @@ def test_the_lineage_is_a_described_chain(docs):
         "sessions": ["source_records"],
         "documents": ["sessions"],
         "dead_letters": ["documents"],
+        "chunks": ["documents"],
     }
     assert all(spec.description and spec.kinds for spec in specs.values())
 
@@ -132,7 +133,7 @@ def test_one_run_may_sync_several_pipelines(docs, instance):
     assert [docs.status(key)["documents"] for key in ("docs", "copy-of-docs")] == [2, 2]
     order = [event.asset_key.path[0] for event in result.get_asset_materialization_events()]
     order = [name for name in order if "docs" in name]
-    assert order in (["docs"] * 4 + ["copy_of_docs"] * 4, ["copy_of_docs"] * 4 + ["docs"] * 4)
+    assert order in (["docs"] * 5 + ["copy_of_docs"] * 5, ["copy_of_docs"] * 5 + ["docs"] * 5)
 
 
 def test_steps_and_events_do_not_grow_with_the_records(docs, instance):
@@ -141,9 +142,9 @@ def test_steps_and_events_do_not_grow_with_the_records(docs, instance):
         docs.write(f"{number}.txt", f"Note {number}" if number % 10 else b"\0\0\0\1" * 100)
     many = run_job(docs, instance)
     assert materialized(many)["source_records"]["records_fetched"] == 3002
-    assert len(many.get_step_success_events()) == len(few.get_step_success_events()) == 9
+    assert len(many.get_step_success_events()) == len(few.get_step_success_events()) == 10
     assert len(many.all_events) == len(few.all_events)
-    assert len(instance.all_logs(many.run_id)) < 90
+    assert len(instance.all_logs(many.run_id)) < 100
 
 
 def test_a_sync_imports_no_pandas(docs):
@@ -156,6 +157,7 @@ def test_a_sync_imports_no_pandas(docs):
 def test_checks_notice_a_large_deletion_and_a_broken_listing(docs, instance):
     for number in range(12):
         docs.write(f"old/{number}.txt", f"Note {number}")
+        docs.write(f"new/{number}.txt", f"Memo {number}")
     assert list(checks(run_job(docs, instance)).values()) == [True] * 4
     shutil.rmtree(docs.docs / "old")
     assert [name for name, passed in checks(run_job(docs, instance)).items() if not passed] == ["no_large_deletion"]

@@ -156,3 +156,11 @@ def test_route_dead_letters_ends_the_run(steps):
     assert sorted(steps.site.dead_letters()) == ["broken.pdf", "garbled.txt"]
     assert output.metadata["dead_letters"].value == 2
     assert steps.site.summary(steps.handle.run_id)["status"] == "completed"
+
+
+def test_embed_chunks_gives_the_published_chunks_their_vectors(steps, embeddings):
+    steps.site.configure(embedding=embeddings.settings("one"))
+    [routed] = steps.route()
+    assert steps.site.status()["chunks_unembedded"] == 1
+    output = ops.embed_chunks(steps.context, routed.value, pipelines_project=steps.project)
+    assert (output.metadata["chunks_embedded"].value, steps.site.status()["chunks_unembedded"]) == (1, 0)

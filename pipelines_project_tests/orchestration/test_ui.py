@@ -28,6 +28,7 @@ TRIGGERS = {
     "timed": {"type": "interval", "duration": "PT1M"},
     "watched": {"type": "on_change", "pollInterval": "PT5S"},
     "gated": {"type": "manual"},
+    "bounded": {"type": "manual"},
 }
 
 
@@ -38,6 +39,8 @@ def ui():
             site.write(f".{key}/first.txt", f"The first note of {key}.")
             site.pipeline(key, source={"type": "files", "path": f"docs/.{key}"}, trigger=trigger)
         gate(site, "gated")
+        site.pipeline("bounded", maxRunTime="PT0.001S", transform={"agent": "unhurried"})
+        site.configure(agents={"unhurried": {"type": "python", "function": "gated_worker:take_a_second"}})
         site.json("init", "docs")
         with deployed(site, [*COMMAND, "ui"]) as deployment:
             yield deployment
@@ -125,6 +128,15 @@ def test_a_launch_queues_behind_a_command_until_it_is_killed_and_can_then_be_can
     assert ui.site.summary(second)["status"] == "cancelled"
     reported = eventually(lambda: ui.instance.get_latest_materialization_event(dg.AssetKey(["gated", "dead_letters"])))
     assert reported.asset_materialization.metadata["failed_run"].run_id == first
+
+
+def test_the_daemon_carries_on_a_run_whose_time_was_up(ui):
+    for number in range(3):
+        ui.site.write(f".bounded/{number}.txt", f"Note {number}")
+    first = ui.launch("bounded_sync")
+    eventually(lambda: ui.site.status("bounded")["documents"] == 4)
+    follow_ons = ui.instance.get_runs(dg.RunsFilter(tags={"dagster/sensor_name": "pipelines_follow_ons"}))
+    assert ui.site.summary(follow_ons[-1].run_id)["options"] == {"follows": first}
 
 
 def test_the_ui_leaves_no_litter(ui):

@@ -1,8 +1,13 @@
 """Failures: one letter per record, retries, parking, and what fails a whole run."""
 
 import os
+import random
+from functools import reduce
+
+import pytest
 
 from pipelines_project.extraction.kinds import MAX_FILE_BYTES
+from pipelines_project.model.errors import RecordError
 from pipelines_project.sources.files.connector import FilesConnector
 from pipelines_project_tests.shelf import Shelf
 from pipelines_project_tests.sync.helpers import outcome
@@ -143,3 +148,57 @@ def test_a_failed_run_does_not_move_the_cursor(site):
     shelf.breaks_after = None
     assert outcome(site.sync()) == {"processed": 1, "skipped": 1}
     assert site.found("gamma") == ["b", "c"]
+
+
+def test_a_passing_fault_parks_a_record_for_a_while_only(site, shelf):
+    shelf.put("a", "alpha")
+    shelf.unfetchable = {"a": OSError("503 Service Unavailable")}
+    for _ in range(3):
+        assert site.sync()["status"] == "completed"
+    site.sql("UPDATE records SET retry_at = retry_at + 600")
+    letter = site.dead_letters()["a"]
+    assert (letter["status"], bool(letter["retry_at"]), site.sync()["records_parked"]) == ("parked", True, 1)
+    assert "parked" in site.cli("status").out
+    shelf.unfetchable = {}
+    site.sql("UPDATE records SET retry_at = retry_at - 601")
+    assert (outcome(site.sync()), site.dead_letters()) == ({"processed": 1}, {})
+
+
+@pytest.mark.parametrize(
+    ("error", "healthy", "status"),
+    [(OSError("503"), 0, "failed"), (OSError("503"), 1, "completed"), (RecordError("too odd"), 0, "completed")],
+)
+def test_five_passing_faults_and_no_success_fail_the_run(site, shelf, error, healthy, status):
+    for number in range(5 + healthy):
+        shelf.put(str(number), "alpha")
+    shelf.unfetchable = dict.fromkeys("01234", error)
+    assert (site.sync()["status"], len(site.dead_letters())) == (status, 5)
+
+
+def test_a_parked_record_that_counts_as_failed_has_its_letter_though_it_was_dismissed(site, shelf):
+    shelf.put("a", "SPAM")
+    for _ in range(3):
+        site.sync()
+    cause = site.dead_letters()["a"]["error_message"]
+    site.json("dead-letters", "dismiss", "--all")
+    assert outcome(site.sync()) == {"failed": 1}
+    assert [(each["error_message"], each["status"]) for each in site.dead_letters().values()] == [(cause, "parked")]
+
+
+def test_no_id_name_or_metadata_fails_another_record(site, shelf):
+    noise = random.Random(1).randbytes(3000).hex()
+    nested = reduce(lambda inner, _: [inner], range(500), [])
+    shelf.put("plain", "alpha")
+    shelf.put(f"{noise}/1", "alpha long", readers=(f"{noise}@example.com",), metadata={noise: noise})
+    shelf.put(f"{noise}/2", "alpha BOOM")
+    shelf.put("deep", "alpha", metadata={"a": nested})
+    shelf.put("mixed", "alpha", metadata={1: "a", "b": 2})
+    shelf.put("typed", "alpha", name=7)
+    assert outcome(site.sync()) == {"processed": 2, "failed": 4}
+    assert sorted(site.dead_letters()) == sorted([f"{noise}/2", "deep", "mixed", "typed"])
+    assert site.found("long", "--as", f"{noise}@example.com") == [f"{noise}/1"]
+    shelf.put(f"{noise}/2", "alpha mended")
+    assert outcome(site.sync()) == {"processed": 1, "skipped": 2, "failed": 3}
+    shelf.remove(f"{noise}/1")
+    site.sync()
+    assert site.found("alpha") == sorted([f"{noise}/2", "plain"])

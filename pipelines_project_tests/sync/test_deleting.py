@@ -118,3 +118,15 @@ def test_a_discard_removes_the_old_document(site, shelf):
         shelf.put("a", text)
         assert outcome(site.sync()) == {"processed": 1}
         assert site.found("alpha") == expected
+
+
+def test_only_new_content_revives_a_document_deleted_by_hand(site):
+    path = site.write("a.txt", "alpha")
+    site.sync()
+    site.json("documents", "delete", site.documents()["a.txt"]["id"], "--reason", "wrong")
+    for disturb in (lambda: path.chmod(0o644), path.touch, lambda: (site.root / "link").hardlink_to(path)):
+        disturb()
+        assert (outcome(site.sync()), site.found("alpha")) == ({"processed": 1}, [])
+    site.write("a.txt", "alpha again")
+    site.sync()
+    assert site.found("alpha") == ["a.txt"]

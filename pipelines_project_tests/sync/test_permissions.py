@@ -2,7 +2,14 @@
 
 import time
 
+import pytest
+
+from pipelines_project.model.access import Caller
+from pipelines_project.search import Searcher
 from pipelines_project.sources import Gap
+from pipelines_project.store import export
+from pipelines_project_tests.extraction import samples
+from pipelines_project_tests.shelf import Shelf
 from pipelines_project_tests.sync.helpers import outcome
 
 OWNER, GUEST, STAFF = "owner@example.com", "guest@example.com", "staff@example.com"
@@ -118,3 +125,115 @@ def test_permissions_older_than_the_limit_open_nothing(site, shelf):
     shelf.gaps = []
     site.sync()
     assert site.found("alpha", "--as", OWNER) == ["fresh", "slow/stale"]
+
+
+def test_a_deleted_document_shows_a_former_reader_nothing_that_came_from_it(site, shelf):
+    for key in ("by-hand-secret", "moved-secret", "stays"):
+        shelf.put(key, f"alpha {key}", readers=(GUEST,), metadata={"tag": "secret"})
+    site.sync()
+    site.json("documents", "delete", site.documents()["by-hand-secret"]["id"], "--reason", "secret")
+    shelf.remove("moved-secret")
+    site.sync()
+    shown, whole = (
+        site.json("documents", "list", "--status", "deleted", *who)["documents"] for who in (("--as", GUEST), ())
+    )
+    assert [each["id"] for each in shown] == [each["id"] for each in whole] and len(shown) == 2
+    assert ("secret" in str(shown), "words" in str(shown), "secret" in str(whole)) == (False, False, True)
+
+
+@pytest.mark.parametrize("trouble", ["a gap", "a broken listing"])
+def test_the_operators_acl_applies_at_once_whatever_the_source_says(site, trouble):
+    shelf = Shelf(site, permissionSweep="P1D", acl={"public_access": "reader"})
+    for key in ("slow/a", "b"):
+        shelf.put(key, f"alpha {key}")
+    site.sync()
+    site.pipeline(source={"acl": {"public_access": None, "readers": [STAFF]}})
+    shelf.gaps, shelf.breaks_after = [Gap("slow/", "timed out")], 0 if trouble == "a broken listing" else None
+    site.sync()
+    assert (site.found("alpha", "--as", GUEST), site.found("alpha", "--as", STAFF)) == ([], ["b", "slow/a"])
+
+    site.pipeline(source={"acl": None})
+    site.sync()
+    assert site.found("alpha", "--as", STAFF) == []
+    shelf.gaps, shelf.breaks_after = [], None
+    site.sync()
+    assert site.found("alpha", "--as", OWNER) == ["b", "slow/a"]
+
+
+def test_a_part_that_a_delta_missed_stays_due(site):
+    shelf = Shelf(site, permissionSweep="P1D")
+    shelf.put("slow/a", "alpha", readers=(GUEST,))
+    site.sync()
+    shelf.change("slow/a", readers=(OWNER,))
+    shelf.gaps = [Gap("slow/", "timed out")]
+    site.sync()
+    shelf.gaps = []
+    site.sync()
+    assert site.found("alpha", "--as", GUEST) == []
+
+
+@pytest.mark.parametrize("text", ["lunch menu", "lunch BOOM"])
+def test_a_watermark_counts_only_at_the_source_that_gave_it(site, shelf, text):
+    shelf.put("101", "salaries", version="1", readers=(OWNER,))
+    site.sync()
+    site.pipeline(source={"options": {"site": "another"}})
+    shelf.put("101", text, version="1", readers=(GUEST,))
+    site.sync()
+    assert (site.found("salaries", "--as", GUEST), bool(site.found("lunch", "--as", GUEST))) == ([], "menu" in text)
+
+
+def test_a_reader_must_pass_every_acl(site, shelf):
+    shelf.put("a", "alpha", readers=(OWNER, GUEST), restricted_to=(OWNER, STAFF))
+    site.sync()
+    assert [
+        bool(site.found("alpha", "--as", user) or site.documents("--as", user)) for user in (OWNER, GUEST, STAFF)
+    ] == [True, False, False]
+    assert "restricted" in site.json("explain", GUEST, "a")["reasons"][0]
+    assert site.sessions()[0]["metadata"]["source_record_metadata"]["acl_metadata"]["readers"] == [OWNER]
+    shelf.put("a", "BOOM", readers=(OWNER, STAFF), restricted_to=None)
+    site.sync()
+    with site.store.read() as tx:
+        (row,) = export.documents(tx).read_all().to_pylist()
+    assert [acl["readers"] for acl in row["required_grants"]] == [[OWNER, STAFF], [OWNER, GUEST]]
+    assert (row["acl_metadata"]["readers"], "grants" in row) == ([OWNER], False)
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "access", "days"),
+    [
+        ({"trigger": {"type": "interval", "duration": "PT1H"}}, {}, 7),
+        ({"trigger": {"type": "on_change", "maxInterval": "P3D"}}, {}, 9),
+        ({"trigger": {"type": "cron", "expression": "@monthly"}}, {}, 93),
+        ({"trigger": {"type": "cron", "expression": "*/5 9-17 * * 1-5"}}, {}, 3 * (3 - 535 / 1440)),
+        ({"trigger": {"type": "cron", "expression": "@hourly"}, "source": {"permissionSweep": "P4D"}}, {}, 12),
+        ({"trigger": {"type": "cron", "expression": "@hourly"}, "source": {"acl": {"readers": [OWNER]}}}, {}, None),
+        ({"trigger": {"type": "cron", "expression": "@hourly"}}, {"maxAclAge": "never"}, None),
+        ({}, {}, None),
+    ],
+)
+def test_the_permissions_of_a_pipeline_that_should_be_running_expire(sqlite_site, pipeline, access, days):
+    site, shelf = sqlite_site, Shelf(sqlite_site)
+    site.configure(access=access, pipelines={"docs": pipeline})
+    shelf.put("a", "alpha")
+    site.sync()
+    searcher = Searcher(site.store, site.settings)
+    for age, is_open in (((days or 999) - 0.01, True), ((days or 999) + 0.01, days is None)):
+        site.sql(f"UPDATE pipelines SET swept_at = {time.time() - age * 86_400}")
+        assert bool(searcher.search("alpha", Caller(user=OWNER))) == bool(site.documents("--as", OWNER)) == is_open
+    assert ("too old" in site.cli("status").out) == (days is not None)
+    site.sync()
+    assert searcher.search("alpha", Caller(user=OWNER))
+
+
+def test_a_password_hides_the_old_text_and_other_failures_keep_it(site):
+    for name in ("locked.pdf", "damaged.pdf"):
+        site.write(name, samples.pdf(samples.line("alpha")))
+    site.sync()
+    site.write("damaged.pdf", "%PDF-1.4 cut")
+    for content in (samples.locked_pdf(), "%PDF-1.4 cut"):
+        site.write("locked.pdf", content)
+        site.sync()
+        assert (site.found("alpha"), site.status()["hidden_by_reason"]) == (["damaged.pdf"], {"encrypted": 1})
+    site.write("locked.pdf", samples.pdf(samples.line("beta")))
+    site.sync()
+    assert site.found("beta") == ["locked.pdf"]

@@ -3,6 +3,8 @@
 import os
 import shutil
 
+import pytest
+
 from pipelines_project_tests.sync.helpers import outcome, paragraphs
 
 
@@ -117,3 +119,26 @@ def test_a_dry_run_counts_and_changes_nothing(site, shelf):
     real = site.sync()
     assert outcome(dry) == outcome(real) == {"processed": 2, "skipped": 2, "deleted": 1}
     assert dry["acls_updated"] == real["acls_updated"] == 1
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_a_corrected_content_type_is_read_afresh(site, shelf, version):
+    shelf.put("a", "<p>alpha</p>", content_type="text/plain", version="v1")
+    site.sync()
+    shelf.change("a", content_type="text/html", version=version)
+    site.sync()
+    assert (site.search("alpha")[0]["content"].strip(), outcome(site.sync())) == ("alpha", {"skipped": 1})
+
+
+@pytest.mark.parametrize("word", ["fine", "SPAM"])
+def test_a_file_that_keeps_growing_is_not_stored_again_for_each_version(site, shelf, word):
+    text = paragraphs(300)
+    for number in range(8):
+        shelf.put("log", text := f"{text}\nLine {number} is {word}.")
+        shelf.put("copy/log", text, name="log")
+        site.sync()
+    stored = sum(
+        site.sql(f"SELECT coalesce(sum(length(content)), 0) FROM {table}")[0][0] for table in ("texts", "memories")
+    )
+    assert stored < 3.2 * len(text)
+    assert (len(shelf.calls), site.sessions("--record", "log")[1]["output"]["text"]) == (8, text)

@@ -40,6 +40,13 @@ class Way:
                 self._folders[inode] = self if gate.admits_everyone() else Way(self._reader, (*self._gates, gate))
         return self._folders[inode]
 
+    @property
+    def passable_by(self) -> Permissions:
+        """Who could read a file here that was itself open to everyone."""
+        if self._gates is None:
+            return NOBODY
+        return resolve(Gate.of(READ, 0o444, 0, 0, None), self._gates, self._reader.accounts, self._reader.pipeline_key)
+
     def to(self, path: str, status: os.stat_result, fd: int | None = None) -> Permissions:
         """The permissions of a file at the end of this way."""
         inode = _inode(path if fd is None else fd, status)

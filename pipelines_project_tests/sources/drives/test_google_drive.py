@@ -168,7 +168,9 @@ def test_settings_need_a_key_and_a_drive():
 
 @pytest.mark.parametrize("extra", ["google-drive", "sharepoint"])
 def test_a_missing_extra_gives_the_install_command(extra):
-    code = f"import sys; sys.modules['jwt'] = None; import pipelines_project.sources.{extra.replace('-', '_')}"
+    code = (
+        f"import sys; sys.modules['jwt'] = None; import pipelines_project.sources.{extra.replace('-', '_')}.connector"
+    )
     assert (
         f'pip install ".[{extra}]"'
         in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr

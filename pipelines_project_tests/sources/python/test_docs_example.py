@@ -41,3 +41,18 @@ def test_the_example_syncs(example, sqlite_site):
     assert (run["records_skipped"], run["acls_updated"]) == (1, 1)
     assert site.found("parental", "--as", "ann@example.com") == []
     assert site.found("parental", "--as", "bob@example.com") == ["7"]
+
+
+TITLES = [".NET upgrade", "Clean cache.tmp", "Upload logo.png", "Export report.pdf", "CI/CD is slow"]
+
+
+def test_a_row_is_no_file_whatever_its_title(example, sqlite_site):
+    site = sqlite_site
+    (example / "notes.py").rename(site.root / "notes.py")
+    site.configure(**yaml.safe_load((example / "agent.yaml").read_text()))
+    with closing(sqlite3.connect(site.root / "notes.db", isolation_level=None)) as notes:
+        notes.execute("CREATE TABLE notes (id INTEGER PRIMARY KEY, title, body, version, reader)")
+        notes.executemany("INSERT INTO notes VALUES (?, ?, 'Words', 1, NULL)", list(enumerate(TITLES)))
+    with site.spawn("sync", "notes") as sync:
+        assert sync.wait() == 0
+    assert sorted(document["title"] for document in site.documents().values()) == sorted(TITLES)

@@ -57,15 +57,18 @@ def test_no_permissions_means_hidden_unless_the_operator_gives_them(scripted):
 @pytest.mark.parametrize(
     ("listed", "message"),
     [
-        (NOTE, "what `list` yields"),
         (Page(records=[replace(NOTE, id=17)]), "id should be str, not int"),
         (Page(records=[replace(NOTE, permissions=Acl())]), "permissions should be"),
         (Page(records=[replace(NOTE, permissions=Permissions.of(Acl(readers="ann")))]), "readers should be"),
     ],
 )
-def test_a_wrong_type_is_named(scripted, listed, message):
-    with pytest.raises(ConfigError, match=message):
-        pages(scripted({"listed": listed}))
+def test_a_wrong_type_is_named_and_costs_that_record_alone(scripted, listed, message):
+    assert message in str(records(scripted({"listed": listed}))["17"].permissions)
+
+
+def test_what_is_not_a_page_is_named(scripted):
+    with pytest.raises(ConfigError, match="what `list` yields"):
+        pages(scripted({"listed": NOTE}))
 
 
 def test_text_for_bytes_is_named(scripted):
@@ -88,3 +91,18 @@ def test_options_change_the_fingerprint_without_showing(scripted):
     first, second = (scripted({"token": token}).settings for token in ("first-token", "second-token"))
     assert first.fingerprint() != second.fingerprint()
     assert "first-token" not in f"{first!r} {first.model_dump_json()}"
+
+
+@pytest.mark.parametrize(
+    ("name", "details", "is_listed"),
+    [
+        (".env", {}, False),
+        ("cache.tmp", {}, False),
+        ("logo.png", {"content_type": "image/png"}, False),
+        ("Upload logo.png", {"content_type": "text/plain"}, True),
+        (".NET upgrade", {"title": ".NET upgrade"}, True),
+    ],
+)
+def test_a_name_counts_only_for_a_file_and_nothing_is_dropped_uncounted(scripted, name, details, is_listed):
+    (page,) = pages(scripted({"listed": Page(records=[replace(NOTE, name=name, **details)])}))
+    assert (len(page.records), page.passed_over) == (is_listed, not is_listed)

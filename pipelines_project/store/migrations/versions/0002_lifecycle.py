@@ -77,6 +77,7 @@ def _records() -> None:
     _require("records", "owed_afresh", sa.Boolean, "false")
     op.execute("UPDATE records SET presence = 'unreadable' WHERE hidden")
     op.execute("UPDATE records SET outcome = 'untried', owed_at = 0 WHERE NOT succeeded AND failures = 0")
+    _analyze("sessions")
     is_same = _same_record("sessions", "records")
     latest = f"FROM sessions WHERE {is_same} AND worker_id IS NULL ORDER BY id DESC LIMIT 1"
     op.execute(  # one that failed with no output couldn't be fetched, and is worth another try
@@ -86,6 +87,7 @@ def _records() -> None:
     op.drop_column("records", "hidden")
     op.drop_column("records", "succeeded")
     op.create_index("records_unsettled", "records", ["pipeline_key"], **_where(UNSETTLED))
+    _analyze("records")
     _add("dead_letters", retry_at=sa.Double)
     _require("dead_letters", "is_parked", sa.Boolean, "false")
     op.execute(
@@ -101,13 +103,15 @@ def _documents() -> None:
     _require("documents", "guard_id", ID, "0")
     op.drop_index("documents_by_revision")
     op.execute(
-        "UPDATE documents SET guard_id = acl_id, visibility = CASE WHEN NOT hidden THEN 'open' WHEN id IN"
-        " (SELECT document_id FROM records WHERE presence = 'unreadable') THEN 'unreadable' ELSE 'wrong_scope' END"
+        "UPDATE documents SET guard_id = acl_id, visibility = CASE WHEN hidden THEN 'wrong_scope' ELSE 'open' END,"
+        " deletion = CASE WHEN status != 'deleted' THEN NULL WHEN pipeline_key IS NULL THEN 'by_hand'"
+        " ELSE 'until_published' END"
     )
-    op.execute(
-        "UPDATE documents SET deletion = CASE WHEN pipeline_key IS NULL OR id IN (SELECT document_id FROM records)"
-        " THEN 'by_hand' ELSE 'until_published' END WHERE status = 'deleted'"
-    )
+    # Not within the CASEs, where Postgres would read all the records for each document once they outgrow work_mem.
+    recorded = "SELECT document_id FROM records"
+    unreadable = f"{recorded} WHERE presence = 'unreadable'"
+    op.execute(f"UPDATE documents SET visibility = 'unreadable' WHERE hidden AND id IN ({unreadable})")
+    op.execute(f"UPDATE documents SET deletion = 'by_hand' WHERE status = 'deleted' AND id IN ({recorded})")
     op.drop_column("documents", "hidden")
     op.drop_column("documents", "revision")
     op.execute("DELETE FROM counters WHERE name = 'revision'")
@@ -137,10 +141,12 @@ def _grants() -> None:
     # A document whose newer version is unpublished has two ACLs. Its guard requires both.
     behind = "SELECT id, acl_id, published_acl_id FROM documents WHERE acl_id != published_acl_id"
     guards: dict[tuple[int, int], int] = {}
+    op.create_index("grants_by_acl", "acl_grants", ["acl_id"])  # or each guard would read every grant
     for document, now, published in _rows(behind):
         if (now, published) not in guards:
             guards[now, published] = _both(now, published)
         _run("UPDATE documents SET guard_id = :guard WHERE id = :id", guard=guards[now, published], id=document)
+    op.drop_index("grants_by_acl")
 
 
 def _both(now: int, published: int) -> int:
@@ -190,6 +196,12 @@ def _same_record(indexed: str, other: str) -> str:
     if op.get_bind().dialect.name == "sqlite":
         return same
     return f"{same} AND left({indexed}.source_record_id, 400) = left({other}.source_record_id, 400)"
+
+
+def _analyze(table: str) -> None:
+    """Postgres plans badly around new columns and indexes until it has statistics for them."""
+    if op.get_bind().dialect.name == "postgresql":
+        op.execute(f"ANALYZE {table}")
 
 
 def _add(table: str, **columns: Any) -> None:

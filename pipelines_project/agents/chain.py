@@ -58,14 +58,13 @@ def _taking_turns(agent: ThreadedAgent[Output], answer: Step, stop: Event) -> St
 
 def _run(steps: Sequence[Step], given: Task) -> Answer[Output]:
     task, basis, total, made = replace(given, output=None), None, Usage(), Output()
-    for number, step in enumerate(steps, 1):
+    for step in steps:
         answer = step(task)
-        output, usage = answer.value, answer.usage or Usage()
-        total = _sum(total, usage)
-        if isinstance(output, RecordError):  # a later agent might have taken out what the messages quote
-            return Answer(output, total if number == len(steps) and usage.messages else replace(total, messages=[]))
-        if output.text not in (None, task.text) or (output.discard and number < len(steps)):
-            total.messages = []
+        output, total = answer.value, _sum(total, answer.usage or Usage())
+        if isinstance(output, RecordError) or output.discard or output.text not in (None, task.text):
+            total.messages = []  # they may quote a text that isn't the final one
+        if isinstance(output, RecordError):
+            return Answer(output, total)
         task = replace(task, text=task.text if output.text is None else output.text, title=output.title or task.title)
         basis = basis or task
         made = Output(fields=made.fields | output.fields, text=task.text, discard=output.discard, title=task.title)

@@ -9,14 +9,10 @@ from pipelines_project.model.text import Json
 
 
 def run_worker(
-    function: Callable[[Task], Any],
-    text: str,
-    *,
-    name: str = "example.txt",
-    metadata: Json | None = None,
-    title: str | None = None,
+    function: Callable[[Task], Any], text: str, *, name: str = "example.txt", metadata: Json | None = None, **more: str
 ) -> Output:
-    return as_output(call(function, Task(name, text, metadata or {}, title=title or name)))
+    """`more` may give the task's `title`, `path` and `modified_at`."""
+    return as_output(call(function, _task(name, text, metadata, None, more)))
 
 
 def run_judge(
@@ -26,5 +22,10 @@ def run_judge(
     *,
     name: str = "example.txt",
     metadata: Json | None = None,
+    **more: str,
 ) -> Verdict:
-    return as_verdict(call(function, Task(name, text, metadata or {}, as_output(output or {}), name)))
+    return as_verdict(call(function, _task(name, text, metadata, as_output(output or {}), more)))
+
+
+def _task(name: str, text: str, metadata: Json | None, output: Output | None, more: dict[str, str]) -> Task:
+    return Task(name, text, metadata or {}, output, **{"title": name} | more)

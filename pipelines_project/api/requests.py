@@ -18,7 +18,7 @@ MAX_FILES = 100
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH), AfterValidator(clean)]
 Names = Annotated[list[Name], Field(max_length=10_000)]
-RecordId = Annotated[str, Field(min_length=1, max_length=2000), AfterValidator(clean)]
+RecordId = Annotated[str, Field(min_length=1, max_length=10_000), AfterValidator(clean)]
 Limit = Annotated[int, Query(ge=1, description="More than 500 counts as 500.")]
 Offset = Annotated[int, Query(ge=0, lt=2**31)]
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from pipelines_project.cli import common
-from pipelines_project.cli.output import excerpt, print_json, say
+from pipelines_project.cli.output import excerpt, print_json, say, warn
 from pipelines_project.model.filters import parse_filters
 
 
@@ -34,9 +34,10 @@ def search(
     from pipelines_project.store import Store
 
     with closing(Store.open(settings)) as store:
-        results = Searcher(store, settings, once=True).search(
-            query, common.caller(user, groups, agent, project), limit, mode, filters
-        )
+        searcher = Searcher(store, settings, once=True)
+        results = searcher.search(query, common.caller(user, groups, agent, project), limit, mode, filters)
+    if settings.embedding.provider != "none" and searcher.method(mode) != mode:
+        warn("Searched by words alone, as the index has no vectors of the configured model. Run `pipelines reembed`.")
     if as_json:
         print_json({"results": results})
         return

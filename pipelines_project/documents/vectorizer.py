@@ -32,14 +32,14 @@ class Vectorizer:
         """For a process that outlives a `reembed`: one with the model that the index has now."""
         with self._store.read() as tx:
             model = vectors.active_model(tx)
-            if (
-                model is None
-                or self._is_as_stored(model)
-                or not (model.name == "none" or vectors.is_in_use(tx, model.id))
-            ):
+            if model is None or self._is_as_stored(model):
                 return self
-        settings = recognition.reaching(self._settings, model.name, model.settings, model.probe)
-        return Vectorizer(self._store, settings) if settings and model.name != "none" else self
+            is_in_use = vectors.is_in_use(tx, model.id)
+        if model.name == self._settings.embedding.identity and model.probe is None:
+            return self  # `index_model` will tell whether it is the same
+        # Without vectors the index has no claim to its former settings, and follows only the file.
+        settings = recognition.reaching(self._settings, model.name, model.settings if is_in_use else None, model.probe)
+        return Vectorizer(self._store, settings) if settings else self
 
     def due(self, pipeline_key: str) -> list[int]:
         """The memories that lack vectors. Finding them takes no call to a provider whose settings are the same."""

@@ -10,6 +10,7 @@ from pipelines_project.config import Settings, load_settings
 from pipelines_project.config.settings import EmbeddingSettings
 from pipelines_project.embedding import embedder_for
 from pipelines_project.model.errors import ConfigError, RecordError, UnavailableError
+from pipelines_project.model.text import from_json
 from pipelines_project.model.vectors import Windows
 
 PROBE = "Nine harbour pilots quickly judged the frozen cargo, weighing 47 boxes."
@@ -39,7 +40,11 @@ def is_alike(one: bytes, other: bytes) -> bool:
 
 def reaching(settings: Settings, name: str, stored: str | None, known_probe: bytes | None) -> Settings | None:
     """These settings, with a way to the index's model: `reembed` may be under way, or may just have ended."""
-    return next((each for each in _candidates(settings, name, stored) if _gives(each, known_probe)), None)
+    candidates = _candidates(settings, name, stored)
+    if known_probe is None and stored:  # until a sync has probed it, there is only its address to go by
+        address = from_json(stored)["baseUrl"]
+        return next((each for each in candidates if from_json(each.embedding.public_json)["baseUrl"] == address), None)
+    return next((each for each in candidates if _gives(each, known_probe)), None)
 
 
 def _gives(settings: Settings, known_probe: bytes | None) -> bool:

@@ -173,7 +173,7 @@ def _plan_work(listed: ListedRecord, known: KnownRecord | None, rules: Rules, wa
     is_forced = rules.redo in (Redo.EVERYTHING, Redo.CHOSEN)
     if known is None:
         return [Defer(listed, False, rules.now) if rules.redo is Redo.OWED else Process(listed, is_forced)]
-    process = Process(listed, is_forced or known.owed_afresh, known.owed_at)
+    process = Process(listed, is_forced or known.owed_afresh or not _has_same_form(listed, known), known.owed_at)
     if rules.redo is Redo.CHOSEN and known.document and known.document.deletion is Deletion.BY_HAND:
         return [Pardon(known.document.id), process]
     if known.owed_at is not None and rules.redo is Redo.OWED and known.owed_at > rules.owed_by:
@@ -206,8 +206,11 @@ def _is_current(listed: ListedRecord, known: KnownRecord, rules: Rules) -> bool:
 
 
 def _is_same_version(listed: ListedRecord, known: KnownRecord) -> bool:
-    has_same_form = known.form is None or listed.form in (None, known.form)
-    return listed.watermark is not None and listed.watermark == known.watermark and has_same_form
+    return listed.watermark is not None and listed.watermark == known.watermark and _has_same_form(listed, known)
+
+
+def _has_same_form(listed: ListedRecord, known: KnownRecord) -> bool:
+    return known.form is None or listed.form in (None, known.form)
 
 
 def _inputs_changed(listed: ListedRecord, known: KnownRecord) -> bool:

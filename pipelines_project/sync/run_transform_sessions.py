@@ -12,6 +12,7 @@ from msgspec import Struct
 from pipelines_project.agents.chain import Chain
 from pipelines_project.agents.contract import Answer, InstantAgent, Output, Task
 from pipelines_project.agents.rewrites import after_rewrite, pages_after_rewrite
+from pipelines_project.extraction.formats import identify
 from pipelines_project.model.content import Extracted, File, Layout
 from pipelines_project.model.errors import EncryptedError, RecordError, TransientError, describe
 from pipelines_project.model.lifecycle import Notice
@@ -64,7 +65,8 @@ class _Transforming:
     def open_sessions(self, fetching: Fetching, haul: Haul) -> list[tuple[_Draft, File]]:
         """Returns the files that must be read."""
         run, fetched = self.run, haul.fetched
-        keys = [self._output_key(record, data) for record, data in zip(fetched, haul.contents, strict=True)]
+        files = list(map(self._file, fetched, haul.contents))
+        keys = list(map(self._output_key, fetched, files))
         afresh = {key for key, record in zip(keys, fetched, strict=True) if record.afresh}
         with run.commit() as tx:
             fetching.apply_findings(tx, haul)
@@ -78,17 +80,16 @@ class _Transforming:
         drafts = {row: _Draft(question, fetched[row]) for row, question in enumerate(questions) if question}
         drafts |= {row: _Draft(Question("", output_ids[row], [waiting[row]]), fetched[row], True) for row in unjudged}
         self.allowance.has_progressed |= bool(haul.failed) or len(drafts) < len(fetched)
-        return [(draft, self._file(draft.record, haul.contents[row])) for row, draft in drafts.items()]
+        return [(draft, files[row]) for row, draft in drafts.items()]
 
-    def _output_key(self, record: ListedRecord, data: bytes) -> str:
+    def _output_key(self, record: ListedRecord, file: File) -> str:
+        """A hash of every input. A content type is one where it changes how the bytes are read."""
         inputs = self.worker.inputs and optional_inputs(self.pipeline, record, self.worker.inputs)
-        more = (
-            to_json([record.content_type, record.title, inputs])
-            if record.content_type or record.title or inputs
-            else ""
-        )
+        decides = file.content_type and identify(file) != identify(File(file.name, file.data))
+        optional = [file.content_type if decides else None, record.title, inputs]
+        more = to_json(optional) if any(optional) else ""
         key = sha256(f"{self.pipeline.transform_settings}{more}\0{record.name}\0{record.user_metadata}\0".encode())
-        key.update(data)
+        key.update(file.data)
         return key.hexdigest()[:32]
 
     def _file(self, record: ListedRecord, data: bytes) -> File:

@@ -156,7 +156,7 @@ def test_a_chain_runs_in_one_session_and_nothing_later_sees_the_original(site, s
         {"redacted": True},
         2,
     )
-    assert SECRET not in everything_stored(site) and "The draft a" not in everything_stored(site)
+    assert SECRET not in everything_stored(site) and "The draft" not in everything_stored(site)
 
     site.pipeline(verification={"agent": "agree"})
     site.sync(outdated=True)

@@ -134,3 +134,11 @@ def test_a_key_is_never_stored_or_sent_to_another_server(sqlite_site, embeddings
         site.json("reembed")
         assert is_exact(site.search("pear"))
     assert {request.headers["Authorization"] for request in embeddings.requests} == {"Bearer first-secret"}
+
+
+def test_a_running_worker_follows_a_switch_to_no_model(indexed, embeddings):
+    site, worker = indexed, DocumentWorker(indexed.store, indexed.settings)
+    site.configure(embedding={"provider": "none"})
+    site.json("reembed")
+    submit(site.store, site.settings, [Submission(caller=ADMIN, source_type="text", text="quince")])
+    assert (worker.drain()["done"], site.json("status")["embedding_model"]) == (1, "none")

@@ -8,6 +8,8 @@ import sys
 import tarfile
 from pathlib import Path
 
+import pytest
+
 from pipelines_project_tests import needs
 from pipelines_project_tests.site import Result, Site
 
@@ -19,7 +21,7 @@ def unpack(folder):
     command = [needs.program("git"), "archive", COMMIT, "pipelines_project", "docs"]
     archive = subprocess.run(command, cwd=CHECKOUT, capture_output=True)
     if archive.returncode:
-        needs.missing(f"needs commit {COMMIT} in the checkout's history")
+        pytest.skip(f"needs commit {COMMIT}, which a shallow clone lacks")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         for member in filter(tarfile.TarInfo.isfile, files):
             (path := folder / member.name).parent.mkdir(parents=True, exist_ok=True)

@@ -18,6 +18,8 @@ Step = Callable[[Task], Answer[Output]]
 class Chain(ThreadedAgent[Output]):
     """Given a task that has its `output` already, it runs only the first agent, for the judge's basis."""
 
+    rewrites = True
+
     def __init__(self, agents: Sequence[ThreadedAgent[Output]]) -> None:
         self._agents = agents
         self.fingerprint = digest(" then ".join(agent.fingerprint for agent in agents))

@@ -26,13 +26,13 @@ def after_rewrite(task: Task, answer: Answer[Output], meant_to: bool) -> Answer[
     return Answer(replace(output, title=title), _silent(answer.usage))
 
 
-def verdict_after_rewrite(task: Task, answer: Answer[Verdict]) -> Answer[Verdict]:
-    """A judge that read the old text may have quoted it."""
-    if task.output is None or task.output.text is None or task.output.text == task.text:
+def verdict_after_rewrite(task: Task, answer: Answer[Verdict], meant_to: bool) -> Answer[Verdict]:
+    """A judge that read the old text may have quoted it. `meant_to` says that the worker is one that rewrites."""
+    if task.output is None or task.indexed_text == task.text or (task.output.discard and not meant_to):
         return answer
     verdict = answer.value
     if isinstance(verdict, Verdict):
-        kept = set(_PART_OF_A_WORD.findall(f"{task.output.text} {task.output.title}".casefold()))
+        kept = set(_PART_OF_A_WORD.findall(f"{task.indexed_text} {task.output.title}".casefold()))
         removed = set(_PART_OF_A_WORD.findall(f"{task.text} {task.title}".casefold())) - kept
         reason = _PART_OF_A_WORD.sub(lambda word: "…" if word[0].casefold() in removed else word[0], verdict.reason)
         verdict = Verdict(verdict.success, reason)

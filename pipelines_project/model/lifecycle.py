@@ -111,6 +111,8 @@ def plan(event: Event, known: KnownRecord | None, rules: Rules) -> list[Action]:
             return [*access, *_plan_work(event, known, rules, was_touched=bool(access))]
         case Passed():
             return [_plan_publication(event, known.document if known else None)]
+        case Failed() if known and known.presence is Presence.GONE:  # so that a listing settles it, and its letter
+            return [*_hide(known, Presence.UNREADABLE), _plan_failure(event, known, rules)]
         case Failed():
             return [_plan_failure(event, known, rules)]
         case Unfinished():

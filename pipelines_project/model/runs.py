@@ -58,6 +58,8 @@ class Gap(Struct, frozen=True):
     """Hides those records too."""
     exact: bool = False
     """The part is one record, whose location is all of `prefix`."""
+    resumes: bool = False
+    """The connector's state has it listed again when it can be. Otherwise the next listing is a sweep."""
 
 
 class Listing(Struct, kw_only=True):

@@ -24,7 +24,7 @@ def finish(run: Run, embeds: bool) -> str | None:
             errors.append(f"The source seems to be down: {faults:,} records couldn't be fetched, and none could.")
         runs.note_error(tx, run.id, error := " ".join(filter(None, errors)) or None)
         if not (listing.error or run.options.dry_run or run.options.by_id):
-            missed_a_part = any(not gap.denied for gap in listing.gaps)  # its changes are behind the cursor now
+            missed_a_part = any(not gap.resumes for gap in listing.gaps)  # its changes are behind the cursor now
             state = {"source_state": to_json(listing.state), "source_settings": run.pipeline.source_settings}
             pipelines.revise(tx, run.key, **state, sweep_due=missed_a_part)
         progress = stored.progress

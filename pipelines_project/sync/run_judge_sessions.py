@@ -84,7 +84,8 @@ class _Judging:
         return tasks
 
     def save(self, given: list[tuple[tuple[Question, Task], Answer[Verdict]]]) -> None:
-        answers = [(question, verdict_after_rewrite(task, answer)) for (question, task), answer in given]
+        rewrites = self.run.pipeline.worker.rewrites
+        answers = [(question, verdict_after_rewrite(task, answer, rewrites)) for (question, task), answer in given]
         rows = [
             outputs.Output(question.output_id, question.key, optional_json(answer.usage), to_json(answer.value))
             if isinstance(answer.value, Verdict)

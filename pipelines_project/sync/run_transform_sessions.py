@@ -129,7 +129,7 @@ class _Transforming:
         failures, made, contents, originals = [], [], [], []
         rows: list[outputs.Output] = []
         for (draft, extracted, task), given in answers:
-            answer = given if given.basis else after_rewrite(task, given, self.worker.rewrites)
+            answer = given if isinstance(self.worker, Chain) else after_rewrite(task, given, self.worker.rewrites)
             question, output, usage = draft.question, self._checked(answer.value), optional_json(answer.usage)
             if isinstance(output, RecordError):
                 failures.append((draft, output))

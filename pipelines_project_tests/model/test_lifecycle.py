@@ -100,6 +100,11 @@ CASES = {
     "or it is retried": (BY_ID, failed(3), "Process", RETRY),
     "a passing fault waits": (V2, failed(3, retry_at=1001), "Park"),
     "and is then tried again": (V2, failed(3, retry_at=999), "Process"),
+    "a gone record that can't be asked for is in doubt": (
+        Failed(BY_ID, "no"),
+        away(Presence.GONE),
+        "Hide Conceal Fail",
+    ),
     # Deletion by hand
     "new content brings a deleted document back": (passed(watermark="v2", bytes_hash=12), BY_HAND, "Publish"),
     "a new watermark alone doesn't": (passed(watermark="v2"), BY_HAND, "Withhold"),

@@ -160,16 +160,17 @@ def test_the_operators_acl_applies_at_once_whatever_the_source_says(site, troubl
     assert site.found("alpha", "--as", OWNER) == ["b", "slow/a"]
 
 
-def test_a_part_that_a_delta_missed_stays_due(site):
+@pytest.mark.parametrize("denied", [False, True])
+def test_a_part_that_a_delta_missed_stays_due(site, denied):
     shelf = Shelf(site, permissionSweep="P1D")
     shelf.put("slow/a", "alpha", readers=(GUEST,))
     site.sync()
     shelf.change("slow/a", readers=(OWNER,))
-    shelf.gaps = [Gap("slow/", "timed out")]
+    shelf.gaps = [Gap("slow/", "no answer", denied)]
     site.sync()
     shelf.gaps = []
     site.sync()
-    assert site.found("alpha", "--as", GUEST) == []
+    assert (site.found("alpha", "--as", GUEST), site.found("alpha", "--as", OWNER)) == ([], ["slow/a"])
 
 
 @pytest.mark.parametrize("text", ["lunch menu", "lunch BOOM"])

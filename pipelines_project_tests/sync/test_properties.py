@@ -55,7 +55,7 @@ class World:
         """By record: who the last permissions read admit."""
         self.ever_allowed = {}
         """By record and text: who has been admitted while it had that text."""
-        self.deleted, self.ids = {}, {}
+        self.deleted, self.ids, self.latest = {}, {}, None
         self.steps = [self.edit] * 5 + [self.share] * 3 + [self.sync] * 7
         self.steps += [self.spoil, self.touch, self.move, self.remove, self.hide, self.mount, self.delete_by_hand]
         self.steps += [self.retry, self.retire, self.supply_acl, self.repoint, self.prune]
@@ -63,7 +63,10 @@ class World:
     # The source
 
     def some_key(self):
-        return self.draw.choice(sorted(self.shelf.items) or KEYS)
+        """Often the one that was last picked, as faults hide in what happens to one record in a row."""
+        if self.latest not in self.shelf.items or self.draw.random() < 0.5:
+            self.latest = self.draw.choice(sorted(self.shelf.items) or KEYS)
+        return self.latest
 
     def some_users(self):
         return tuple(self.draw.sample(USERS, self.draw.randint(0, 3)))
@@ -116,6 +119,8 @@ class World:
             document = library.get(self.draw.choice(sorted(done, key=lambda each: each["source_record_id"]))["id"])
             library.delete(document["id"], "by hand")
             self.deleted[document["source_record_id"]] = document["raw_content"]
+            self.latest = document["source_record_id"]
+            self.draw.choice([self.touch, self.mount, self.share])()
 
     def retry(self):
         chosen = self.draw.choice([(), (self.some_key(),), (self.draw.choice(KEYS),)])

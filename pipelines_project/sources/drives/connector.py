@@ -88,7 +88,7 @@ class DrivesConnector(Connector[SettingsT]):
         if not listings:
             raise DeniedError(next(iter(denied.values())))
         if denied:
-            yield Page(gaps=[Gap(f"{key}/", reason, denied=True) for key, reason in denied.items()])
+            yield Page(gaps=[Gap(f"{key}/", reason, denied=True, resumes=True) for key, reason in denied.items()])
 
         lost_a_drive = not self.drives.keys() >= {*saved.drives, *saved.denied}
         full = lost_a_drive or any(listing.needs_everything for listing in listings)

@@ -110,7 +110,13 @@ class DriveListing:
             yield Page(records=self.reader.complete_all(unread[start : start + _PAGE_SIZE], self._pool))
         passed_over = sum(map(self.tree.passes_over, items))
         gaps = [
-            Gap(f"{self.drive.key}/{item.id}", f"The folder {path} has limited access", denied=True, exact=True)
+            Gap(
+                f"{self.drive.key}/{item.id}",
+                f"The folder {path} has limited access",
+                denied=True,
+                exact=True,
+                resumes=True,
+            )
             for item in items
             if item.locked and (path := self.tree.path(item)) and self._selection.enters(path)
         ]

@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 from benchmarks import corpus
 from benchmarks.measuring import PIPELINES, measure, new_project
 from pipelines_project.config import load_settings
+from pipelines_project.documents.vectorizer import Vectorizer
 from pipelines_project.embedding import embedder_for
 from pipelines_project.model.text import digest
 from pipelines_project.model.vectors import quantize
@@ -73,8 +74,8 @@ def build_index(folder: Path, root: Path, postgres: str | None) -> None:
         config.write("access: {domains: [example.com]}\n")
     settings, (texts, windows, _) = load_settings(root / "agent.yaml"), load_notes(folder)
     store = Store.open(settings)
+    model = Vectorizer(store, settings).index_model().id
     for start in range(0, NOTES, 2000):
         with store.write() as tx:
-            model = vectors.adopt_model(tx, settings.embedding.identity, settings.embedding.public_json)
             vectors.save(tx, model, dict(zip(map(digest, texts[start : start + 2000]), windows[start:], strict=False)))
     print(f"{root.name}: synced in {measure([*PIPELINES, 'sync'], root).seconds:.0f} s", flush=True)

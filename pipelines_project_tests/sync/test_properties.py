@@ -120,7 +120,8 @@ class World:
             library.delete(document["id"], "by hand")
             self.deleted[document["source_record_id"]] = document["raw_content"]
             self.latest = document["source_record_id"]
-            self.draw.choice([self.touch, self.mount, self.share])()
+            if self.latest in self.shelf.items and self.draw.random() < 0.7:  # as a `chmod` would
+                self.shelf.change(self.latest, version=f"touched{next(self.serial)}")
 
     def retry(self):
         chosen = self.draw.choice([(), (self.some_key(),), (self.draw.choice(KEYS),)])

@@ -3,15 +3,18 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-
-import numpy as np
+from math import hypot
+from operator import mul
+from typing import TYPE_CHECKING
 
 from pipelines_project.config import Settings, load_settings
 from pipelines_project.config.settings import EmbeddingSettings
 from pipelines_project.embedding import embedder_for
 from pipelines_project.model.errors import ConfigError, RecordError, UnavailableError
 from pipelines_project.model.text import from_json
-from pipelines_project.model.vectors import Windows
+
+if TYPE_CHECKING:  # NumPy is slow to import, and a sync with nothing to embed has no use for it
+    from pipelines_project.model.vectors import Windows
 
 PROBE = "Nine harbour pilots quickly judged the frozen cargo, weighing 47 boxes."
 LEAST_COSINE = 0.98
@@ -27,15 +30,17 @@ def probe(settings: Settings) -> bytes:
     return vector
 
 
-def as_probe(result: Windows | RecordError) -> bytes:
+def as_probe(result: "Windows | RecordError") -> bytes:
     if isinstance(result, RecordError):
         raise UnavailableError(f"{result}. It refuses even a short one: check embedding.model")
     return result.tobytes()
 
 
 def is_alike(one: bytes, other: bytes) -> bool:
-    first, second = (np.frombuffer(each, np.int8).astype(np.float64) for each in (one, other))
-    return len(one) == len(other) and first @ second >= LEAST_COSINE * np.linalg.norm(first) * np.linalg.norm(second)
+    if one == other or len(one) != len(other):
+        return one == other
+    first, second = (memoryview(each).cast("b") for each in (one, other))
+    return bool(sum(map(mul, first, second)) > LEAST_COSINE * hypot(*first) * hypot(*second))
 
 
 def reaching(settings: Settings, name: str, stored: str | None, known_probe: bytes | None) -> Settings | None:
@@ -52,9 +57,7 @@ def _gives(settings: Settings, known_probe: bytes | None) -> bool:
         return True
     probed_at, vector = _probed.get(settings.embedding, (0.0, b""))
     is_recent = settings.embedding.provider == "local" or time.monotonic() - probed_at < TRUSTED_SECONDS
-    return (is_recent and (vector == known_probe or is_alike(vector, known_probe))) or is_alike(
-        probe(settings), known_probe
-    )
+    return (is_recent and is_alike(vector, known_probe)) or is_alike(probe(settings), known_probe)
 
 
 def _candidates(settings: Settings, name: str, stored: str | None) -> Iterator[Settings]:

@@ -106,6 +106,8 @@ def plan(event: Event, known: KnownRecord | None, rules: Rules) -> list[Action]:
     match event:
         case ListedRecord() if event.error:
             return [*plan(Notice.DENIED, known, rules), Refuse(event)]
+        case ListedRecord() if known is None:
+            return _plan_work(event, None, rules, was_touched=False)
         case ListedRecord():
             access = plan_access(event, known, rules)
             return [*access, *_plan_work(event, known, rules, was_touched=bool(access))]

@@ -26,8 +26,9 @@ def _chosen(tx: Transaction, key: str, ids: Collection[str]) -> ColumnElement[bo
     return (records.c.pipeline_key == key) & tx.among(_ID, ids)
 
 
-def _unsettled(query: Query, key: str) -> Query:
-    return query.where(records.c.pipeline_key == key, text(UNSETTLED))  # as the partial index spells it
+def _unsettled(query: Query, key: str, *presences: Presence) -> Query:
+    """Naming the presences, and the condition as the partial index spells it, has SQLite prefer that index."""
+    return query.where(records.c.pipeline_key == key, records.c.presence.in_(presences or Presence), text(UNSETTLED))
 
 
 def fingerprints(tx: Transaction, key: str, ids: Collection[str] | None = None) -> set[int]:
@@ -57,8 +58,8 @@ def count_by_presence(tx: Transaction, key: str) -> dict[Presence, int]:
 
 
 def count_owed(tx: Transaction, key: str) -> int:
-    query = _unsettled(select(func.count(records.c.owed_at)), key)
-    return int(tx.scalar(query.where(records.c.presence.in_([Presence.PRESENT, Presence.UNREADABLE]))))
+    query = _unsettled(select(func.count(records.c.owed_at)), key, Presence.PRESENT, Presence.UNREADABLE)
+    return int(tx.scalar(query))
 
 
 def count_outdated(tx: Transaction, key: str, settings: str) -> int:
@@ -80,13 +81,8 @@ def locations(tx: Transaction, key: str) -> Iterator[tuple[str, str | None]]:
 
 
 def ids_with(tx: Transaction, key: str, *presences: Presence) -> list[str]:
-    """Not for the present ones."""
-    return tx.scalars(_unsettled(select(_ID), key).where(records.c.presence.in_(presences)))
-
-
-def unfinished_ids(tx: Transaction, key: str) -> list[str]:
-    """The present ones that failed or are owed."""
-    return tx.scalars(_unsettled(select(_ID), key).where(records.c.presence == Presence.PRESENT))
+    """Of the present ones, only those that failed or are owed."""
+    return tx.scalars(_unsettled(select(_ID), key, *presences))
 
 
 def owed_times(tx: Transaction, key: str) -> list[float]:

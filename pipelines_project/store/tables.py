@@ -116,7 +116,7 @@ records = Table(
     Column("inputs", Id),  # a hash of the name and user metadata
     _required("inputs_changed", Boolean),
     _required("failures", Integer),  # in a row, with all of these the same
-    _partial("records_unsettled", "pipeline_key", where=UNSETTLED),
+    _partial("records_unsettled", "pipeline_key", "presence", where=UNSETTLED),
     sqlite_with_rowid=False,
 )
 

@@ -127,7 +127,7 @@ class _Comparison:
     def take_unfinished(self) -> None:
         """A delta omits what didn't change, though it may have failed or be owed."""
         with self.run.commit() as tx:
-            ids = set(records.unfinished_ids(tx, self.run.key)) - self.seen
+            ids = set(records.ids_with(tx, self.run.key, Presence.PRESENT)) - self.seen
             self.run.count(tx, records_fetched=len(ids))
         for part in in_batches(sorted(ids)):
             self.take([ListedRecord(record_id) for record_id in part])

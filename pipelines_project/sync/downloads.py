@@ -10,14 +10,16 @@ from pipelines_project.model.record import ListedRecord
 from pipelines_project.model.text import unescape_id
 from pipelines_project.sources import Connector, Fetched, Record
 
-Download = Fetched | Exception | None
+Download = Fetched | bytes | Exception | None
+"""Just the bytes, if the record is as it was listed."""
 MAX_BYTES_UNDER_WAY = 256 * 1024 * 1024
 
 
 def download(connector: Connector[Any], record_id: str, listed: Record | None) -> Download:
     """An error that is this record's alone is returned; one that would fail them all is raised."""
     try:
-        return connector.fetch(record_id, listed)
+        fetched = connector.fetch(record_id, listed)
+        return fetched.data if fetched and fetched.record is listed and listed.permissions else fetched
     except Exception as error:
         if isinstance(error, PipelinesError) and not isinstance(error, RecordError):
             raise

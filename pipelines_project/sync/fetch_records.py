@@ -11,7 +11,7 @@ from pipelines_project.model.lifecycle import NewTerms
 from pipelines_project.model.record import ListedRecord, Presence
 from pipelines_project.model.runs import Listing, Terms
 from pipelines_project.model.text import Json, escape_id, from_json, to_json, unescape_id
-from pipelines_project.sources import Connector, End
+from pipelines_project.sources import Connector, End, Fetched
 from pipelines_project.store import acls, batches, dead_letters, pipelines, records, runs
 from pipelines_project.store.pipelines import StoredPipeline
 from pipelines_project.sync import batching
@@ -124,8 +124,8 @@ class _Lister:
                     yield [ListedRecord(record_id, deleted=True)]
                 case Exception() as error:
                     yield [ListedRecord(record_id, error=describe(error))]
-                case fetched:
-                    yield [self.intake.take(fetched.record, True)]
+                case Fetched(record):
+                    yield [self.intake.take(record, True)]
 
     def add(self, listed: list[ListedRecord]) -> None:
         self.buffer += listed

@@ -34,6 +34,13 @@ class Haul(Struct):
     repermissioned: list[ListedRecord] = []
     denied: list[str] = []
     gone: list[str] = []
+    size: int = 0
+
+    def add(self, record: ListedRecord, data: bytes) -> None:
+        record.bytes_hash = int.from_bytes(sha256(data).digest()[:8], signed=True)
+        self.fetched.append(record)
+        self.contents.append(data)
+        self.size += len(data)
 
 
 class Fetching:
@@ -46,15 +53,15 @@ class Fetching:
         batch_size, has_time = self._run.pipeline.worker.batch_size, self._has_time
         quota = self._run.stored.progress.quota
         queued = islice(self._queued(), quota and -(-quota // self._run.pipeline.settings.execution.shards))
-        haul, count, size, scale, due = Haul(), 0, 0, 1, self._next_due()
+        haul, count, scale, due = Haul(), 0, 1, self._next_due()
         for done, (listed, download) in enumerate(download_all(self._connector, queued)):
             self._sort(haul, listed, download)
-            count, size = count + 1, size + (len(download.data) if isinstance(download, Fetched) else 0)
-            if count >= batch_size * scale or size >= BATCH_BYTES * scale or time.monotonic() > due:
+            count += 1
+            if count >= batch_size * scale or haul.size >= BATCH_BYTES * scale or time.monotonic() > due:
                 yield haul
                 if not has_time():
                     return
-                haul, count, size, scale, due = Haul(), 0, 0, growth(done), self._next_due()
+                haul, count, scale, due = Haul(), 0, growth(done), self._next_due()
         if count:
             yield haul
 
@@ -98,18 +105,17 @@ class Fetching:
             yield from ((each, as_given(each, permissions)) for each in queued)
 
     def _sort(self, haul: Haul, listed: ListedRecord, download: Download) -> None:
-        if isinstance(download, Fetched):
+        if isinstance(download, bytes):
+            haul.add(listed, download)
+        elif isinstance(download, Fetched):
             record = self._intake.take(download.record, must_have_permissions=True)
             record.id, record.afresh, record.form = listed.id, listed.afresh, listed.form  # only listings are compared
             if record.error:
                 haul.denied.append(record.id)
                 haul.failed.append((record, record.error))
-                return
-            record.bytes_hash = int.from_bytes(sha256(download.data).digest()[:8], signed=True)
-            haul.fetched.append(record)
-            haul.contents.append(download.data)
-            if record.acl_id != listed.acl_id:
-                haul.repermissioned.append(record)
+            else:
+                haul.add(record, download.data)
+                haul.repermissioned += [record] if record.acl_id != listed.acl_id else []
         elif download is not None:
             haul.denied += [listed.id] if isinstance(download, PermissionsError) else []
             haul.failed.append((listed, describe(download)))

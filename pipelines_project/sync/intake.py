@@ -79,7 +79,8 @@ def as_given(listed: ListedRecord, permissions: Mapping[int, Permissions]) -> Re
 
 
 def new_task(pipeline: Pipeline, record: ListedRecord, text: str, title: str | None, inputs: tuple[str, ...]) -> Task:
-    task = Task(name := str(record.name), text, from_json(record.user_metadata), None, title or name)
+    metadata = {} if record.user_metadata == "{}" else from_json(record.user_metadata)
+    task = Task(name := str(record.name), text, metadata, None, title or name)
     if inputs:
         asked = optional_inputs(pipeline, record, inputs)
         task.path, task.modified_at = asked.get("path"), asked.get("modified_at")

@@ -86,7 +86,7 @@ def _records() -> None:
     )
     op.drop_column("records", "hidden")
     op.drop_column("records", "succeeded")
-    op.create_index("records_unsettled", "records", ["pipeline_key"], **_where(UNSETTLED))
+    op.create_index("records_unsettled", "records", ["pipeline_key", "presence"], **_where(UNSETTLED))
     _analyze("records")
     _add("dead_letters", retry_at=sa.Double)
     _require("dead_letters", "is_parked", sa.Boolean, "false")

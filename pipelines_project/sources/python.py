@@ -59,7 +59,7 @@ class PythonConnector(Connector[PythonSettings]):
 
     def fetch(self, record_id: str, listed: Record | None = None) -> Fetched | None:
         with self._failing_as(TransientError):
-            fetched = self._connector.fetch(record_id, listed and replace(listed))  # a copy, as it may be changed
+            fetched = self._connector.fetch(record_id, listed)
         if fetched is None:
             return None
         self._expect("what `fetch` returns", fetched, Fetched)

@@ -5,6 +5,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from queue import SimpleQueue
 from typing import Any
 
+from msgspec.structs import replace
+
 from pipelines_project.model.errors import PipelinesError, RecordError
 from pipelines_project.model.record import ListedRecord
 from pipelines_project.model.text import unescape_id
@@ -18,8 +20,8 @@ MAX_BYTES_UNDER_WAY = 256 * 1024 * 1024
 def download(connector: Connector[Any], record_id: str, listed: Record | None) -> Download:
     """An error that is this record's alone is returned; one that would fail them all is raised."""
     try:
-        fetched = connector.fetch(record_id, listed)
-        return fetched.data if fetched and fetched.record is listed and listed.permissions else fetched
+        fetched = connector.fetch(record_id, listed and replace(listed))  # a copy, as the connector may change it
+        return fetched.data if fetched and fetched.record == listed and fetched.record.permissions else fetched
     except Exception as error:
         if isinstance(error, PipelinesError) and not isinstance(error, RecordError):
             raise

@@ -120,11 +120,7 @@ class Vectorizer:
             cached = vectors.stored(tx, model.id, texts)
         if not (hashes := [key for key in texts if key not in cached]):
             return {}
-        overlap = self._settings.documents.chunk_overlap
-        *given, probe = embedder_for(self._settings).embed(
-            [*(texts[key] for key in hashes), recognition.PROBE], overlap
-        )
-        if not recognition.is_alike(recognition.as_probe(probe), model.probe or b""):
+        if (given := recognition.embed_as(self._settings, model.probe or b"", [texts[key] for key in hashes])) is None:
             raise self._another_model(model)
         results = dict(zip(hashes, given, strict=True))
         embedded = {key: windows for key, windows in results.items() if not isinstance(windows, RecordError)}

@@ -30,6 +30,15 @@ def probe(settings: Settings) -> bytes:
     return vector
 
 
+def embed_as(settings: Settings, known_probe: bytes, texts: list[str]) -> "list[Windows | RecordError] | None":
+    """`None` if another model answers. A server may change its model at any moment, so each batch has the probe."""
+    embed, overlap = embedder_for(settings).embed, settings.documents.chunk_overlap
+    if settings.embedding.provider == "local":
+        return embed(texts, overlap) if _gives(settings, known_probe) else None
+    *results, vector = embed([*texts, PROBE], overlap)
+    return results if is_alike(as_probe(vector), known_probe) else None
+
+
 def as_probe(result: "Windows | RecordError") -> bytes:
     if isinstance(result, RecordError):
         raise UnavailableError(f"{result}. It refuses even a short one: check embedding.model")

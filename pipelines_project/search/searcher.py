@@ -137,7 +137,8 @@ class Searcher:
 
     def _catch_up(self, tx: Transaction) -> int:
         """Returns the id of the last memory."""
-        positions, latest = retrieval.positions(tx), changes.latest(tx)
+        positions = retrieval.positions(tx)
+        latest = changes.Cursor(positions["changes"], positions["stamp"])
         is_same_history = latest == self._links.cursor or changes.is_ours(tx, self._links.cursor)
         # Catching up only adds, so now and then start afresh to shed the memories that were deleted.
         has_doubled = positions["memories"] > 2 * self._loaded_at["memories"] + 10_000

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ from pipelines_project.config import Settings
 from pipelines_project.model.access import ORGANISATION, PUBLIC, Caller, principal
 from pipelines_project.model.document import Visibility
 from pipelines_project.store.database import Transaction, columns_of
+from pipelines_project.store.dialect import Dialect
 from pipelines_project.store.tables import acl_grants, documents, identities, pipelines
 
 Facet = Literal["scope", "openness", "guard", "document"]
@@ -31,7 +33,8 @@ class Condition(NamedTuple):
     is_among: bool = True
 
     def as_sql(self) -> ColumnElement[bool]:
-        test = FACETS[self.facet].in_(self.values)
+        facet, values = FACETS[self.facet], self.values
+        test = facet == values[0] if isinstance(values, list) and len(values) == 1 else facet.in_(values)
         return test if self.is_among else ~test
 
 
@@ -65,7 +68,10 @@ class Reader:
             known = tx.rows(_Pipeline, _PIPELINES)
             prefixes = {each.key: each.local_prefix for each in known if each.local_prefix}
             self.principals = _principals(tx, caller, settings.access.domains, prefixes)
-            self.conditions += [Condition("openness", [1]), Condition("guard", self._guards_passed())]
+            self.conditions += [
+                Condition("openness", [1]),
+                Condition("guard", _guards_passed(tx.dialect, frozenset(self.principals))),
+            ]
             if (lapsed := _expired(known, settings)) is not None:
                 self.conditions.append(Condition("document", lapsed, is_among=False))
                 self.depends_on_time = True
@@ -75,15 +81,24 @@ class Reader:
         return and_(true(), *(each.as_sql() for each in self.conditions))
 
     def may_edit(self) -> ColumnElement[bool]:
-        editable = self._granted().where(acl_grants.c.part == 0, acl_grants.c.can_edit)
+        is_theirs = self._tx.among(acl_grants.c.principal, self.principals)
+        editable = select(acl_grants.c.acl_id).where(is_theirs, acl_grants.c.part == 0, acl_grants.c.can_edit)
         return self.may_read() if self.caller.admin else self.may_read() & documents.c.guard_id.in_(editable)
 
-    def _granted(self) -> Select[Any]:
-        return select(acl_grants.c.acl_id).where(self._tx.among(acl_grants.c.principal, self.principals))
 
-    def _guards_passed(self) -> Select[Any]:
-        passes_every_part = func.count(acl_grants.c.part.distinct()) == func.max(acl_grants.c.parts)
-        return self._granted().group_by(acl_grants.c.acl_id).having(passes_every_part)
+# These statements take longer to build than to run, and the same callers ask again and again.
+
+
+@lru_cache(256)
+def _guards_passed(dialect: Dialect, principals: frozenset[str]) -> Select[Any]:
+    granted = select(acl_grants.c.acl_id).where(dialect.among(acl_grants.c.principal, principals))
+    in_every_part = func.count(acl_grants.c.part.distinct()) == func.max(acl_grants.c.parts)
+    return granted.group_by(acl_grants.c.acl_id).having(in_every_part)
+
+
+@lru_cache(256)
+def _also_counts_as(dialect: Dialect, principals: frozenset[str]) -> Select[Any]:
+    return select(identities.c.also).where(dialect.among(identities.c.principal, principals))
 
 
 def expired(tx: Transaction, settings: Settings | None) -> Select[Any] | None:
@@ -122,7 +137,7 @@ def _principals(tx: Transaction, caller: Caller, domains: Iterable[str], prefixe
     while named:
         named |= _under_former_keys(named, prefixes)
         held |= named
-        named = set(tx.scalars(select(identities.c.also).where(tx.among(identities.c.principal, named)))) - held
+        named = set(tx.scalars(_also_counts_as(tx.dialect, frozenset(named)))) - held
     endings = tuple(f"@{domain.lower().removeprefix('@')}" for domain in domains)
     is_ours = any(name.startswith("user:") and name.endswith(endings) for name in held)
     return held | ({PUBLIC, ORGANISATION} if is_ours else {PUBLIC})

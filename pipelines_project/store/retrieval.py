@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, func, literal_column, select
 
 from pipelines_project.store.access import FACETS, Reader
 from pipelines_project.store.database import Transaction, columns_of
 from pipelines_project.store.memories import is_live
-from pipelines_project.store.tables import counters, documents, memories
+from pipelines_project.store.tables import changes, counters, documents, memories
 from pipelines_project.store.tables import document_memories as links
 
 Where = Mapping[str, str]
@@ -36,7 +36,10 @@ class Hit(Struct, array_like=True):
 
 
 # Built once, since building a statement takes longer than running these.
-_COUNTERS = select(counters)
+_LAST_STAMP = select(changes.c.stamp).order_by(changes.c.position.desc()).limit(1).scalar_subquery()
+_COUNTERS = select(counters).union_all(
+    select(literal_column("'stamp'"), func.coalesce(_LAST_STAMP, literal_column("0")))
+)
 _IS_SEARCHED = (documents.c.status == "done") & (FACETS["openness"] == 1)  # an admin's search too
 _HITS = (
     select(*columns_of(Hit, memories, links, documents))
@@ -49,9 +52,9 @@ _HITS = (
 
 
 def positions(tx: Transaction) -> dict[str, int]:
-    """How far the index has come: its last of the `memories`, and the `epoch`, which moves when rows vanish or the
-    model changes, so that catching up isn't enough."""
-    return {"epoch": 0, "memories": 0} | dict(tx.tuples(_COUNTERS))
+    """How far the index has come: its last of the `memories`, the last of its `changes` with that one's `stamp`, and
+    the `epoch`, which moves when rows vanish or the model changes, so that catching up isn't enough."""
+    return {"epoch": 0, "memories": 0, "changes": 0} | dict(tx.tuples(_COUNTERS))
 
 
 def searched_links(tx: Transaction, document_ids: Collection[int] | None) -> Iterator[list[Any]]:

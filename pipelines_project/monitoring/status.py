@@ -44,7 +44,9 @@ _ADVICE = {
 def status(store: Store, settings: Settings) -> Json:
     with store.read() as tx:
         totals, model = catalog.totals(tx), vectors.active_model(tx)
-        hidden = catalog.count_hidden(tx, access.expired(tx, settings))
+        expired = access.expired(tx, settings)
+        is_any_hidden = expired is not None or any(each.hidden for each in totals.values())
+        hidden = catalog.count_hidden(tx, expired) if is_any_hidden else {}
         has_model = settings.embedding.provider != "none" or (model is not None and model.name != "none")
         unembedded = vectors.count_lacking(tx, model.id if model else 0) if has_model else {}
         is_another_model = model is not None and model.name != settings.embedding.identity

@@ -56,7 +56,7 @@ class Links:
         if latest == self.cursor:
             return np.empty(0, np.int64)
         changed = changes.documents_after(tx, self.cursor.position) if self.cursor.position else None
-        kept = self._table[:, ~np.isin(self._table[DOCUMENT], list(changed or ()))]
+        kept = self._table[:, ~np.isin(self._table[DOCUMENT], list(changed))] if changed else self._table
         fresh = [np.array(rows, np.int64).T for rows in retrieval.searched_links(tx, changed)]
         self._table, self.cursor, self._views = np.ascontiguousarray(np.hstack([kept, *fresh])), latest, {}
         return self._table[MEMORY, kept.shape[1] :]

@@ -51,12 +51,14 @@ class Totals(Struct, array_like=True):
     documents: int = 0
     chunks: int = 0
     oldest_permission: float | None = None
+    hidden: int = 0
 
 
 DOCUMENTS = select(*columns_of(Document, documents, content_hash=texts.c.hash)).outerjoin(
     texts, texts.c.id == documents.c.text_id
 )
 _IS_DONE = documents.c.status == "done"
+_IS_OPEN = documents.c.visibility == Visibility.OPEN
 _SHOWN_ONCE_DELETED = ("id", "status", "source_type", "agent_id", "project", "created_at", "updated_at", "completed_at")
 _NOTHING = {"chunk_count": 0, "memory_count": 0, "hidden": False, "metadata": {}, "unread_pages": []}
 
@@ -160,8 +162,8 @@ def chunks(tx: Transaction, document: Document) -> list[Json]:
 def totals(tx: Transaction) -> dict[str | None, Totals]:
     """By pipeline; submitted documents are under `None`."""
     read_at = func.coalesce(documents.c.acl_checked_at, pipelines.c.swept_at, documents.c.created_at)
-    oldest = func.min(read_at).filter(documents.c.visibility == Visibility.OPEN)
-    query = select(documents.c.pipeline_key, func.count(), func.sum(documents.c.chunk_count), oldest)
+    oldest, hidden = func.min(read_at).filter(_IS_OPEN), func.count().filter(~_IS_OPEN)
+    query = select(documents.c.pipeline_key, func.count(), func.sum(documents.c.chunk_count), oldest, hidden)
     query = query.outerjoin(pipelines, pipelines.c.key == documents.c.pipeline_key)
     rows = tx.rows(Totals, query.where(_IS_DONE).group_by(documents.c.pipeline_key))
     return {each.pipeline_key: each for each in rows}
@@ -169,11 +171,11 @@ def totals(tx: Transaction) -> dict[str | None, Totals]:
 
 def count_hidden(tx: Transaction, expired: Select[Any] | None) -> dict[str, dict[str, int]]:
     """By pipeline and reason."""
-    key, is_open = documents.c.pipeline_key, documents.c.visibility == Visibility.OPEN
-    hidden = select(key, documents.c.visibility, func.count()).where(_IS_DONE, ~is_open)
+    key = documents.c.pipeline_key
+    hidden = select(key, documents.c.visibility, func.count()).where(_IS_DONE, ~_IS_OPEN)
     rows = tx.tuples(hidden.group_by(key, documents.c.visibility))
     if expired is not None:
-        lapsed = select(key, func.count()).where(_IS_DONE, is_open, documents.c.id.in_(expired))
+        lapsed = select(key, func.count()).where(_IS_DONE, _IS_OPEN, documents.c.id.in_(expired))
         rows += [(pipeline, "expired", count) for pipeline, count in tx.tuples(lapsed.group_by(key))]
     counts: dict[str, dict[str, int]] = {}
     for pipeline, reason, count in rows:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from pipelines_project.model.text import to_json
 from pipelines_project.model.vectors import Windows
 from pipelines_project.store.database import Store, Transaction
-from pipelines_project.store.postgres import array_literal
+from pipelines_project.store.postgres_arrays import array_literal
 
 INDEX_FROM_WINDOWS = 1_000_000
 """Below this an exact scan is quick enough, and the index would only miss neighbours and slow every write."""

@@ -23,10 +23,10 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from sqlalchemy.types import NullType
 
-from pipelines_project.model.text import to_json
 from pipelines_project.store import postgres_lock
 from pipelines_project.store.dialect import Columns, Dialect
 from pipelines_project.store.keywords import indexed_form
+from pipelines_project.store.postgres_arrays import array_literal
 from pipelines_project.store.tables import schema
 
 WRITE_LOCK = int.from_bytes(b"pipeline", signed=True)
@@ -129,16 +129,3 @@ def _unnest(connection: Connection, table: Table, columns: Columns) -> str:
     arrays = ", ".join(f"%s::{table.c[name].type.compile(connection.dialect)}[]" for name in columns)
     names = ", ".join(f'"{name}"' for name in columns)
     return f"unnest({arrays}) AS given ({names})"
-
-
-def array_literal(values: Collection[Any]) -> str | list[Any]:
-    """As one literal. The driver would write an expression for each item, which is slow for it and for the server."""
-    first = next((value for value in values if value is not None), None)
-    if isinstance(first, bytes | memoryview):
-        return list(values)
-    if isinstance(first, str):
-        items = (
-            "NULL" if text is None else '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"' for text in values
-        )
-        return "{" + ",".join(items) + "}"
-    return "{" + to_json(list(values))[1:-1] + "}"

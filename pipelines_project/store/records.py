@@ -27,8 +27,9 @@ def _chosen(tx: Transaction, key: str, ids: Collection[str]) -> ColumnElement[bo
 
 
 def _unsettled(query: Query, key: str, *presences: Presence) -> Query:
-    """Naming the presences, and the condition as the partial index spells it, has SQLite prefer that index."""
-    return query.where(records.c.pipeline_key == key, records.c.presence.in_(presences or Presence), text(UNSETTLED))
+    """SQLite prefers the partial index only given its order, and its condition as it spells it."""
+    chosen = (records.c.pipeline_key == key, records.c.presence.in_(presences or Presence), text(UNSETTLED))
+    return query.where(*chosen).order_by(records.c.presence)
 
 
 def fingerprints(tx: Transaction, key: str, ids: Collection[str] | None = None) -> set[int]:
@@ -59,7 +60,7 @@ def count_by_presence(tx: Transaction, key: str) -> dict[Presence, int]:
 
 def count_owed(tx: Transaction, key: str) -> int:
     query = _unsettled(select(func.count(records.c.owed_at)), key, Presence.PRESENT, Presence.UNREADABLE)
-    return int(tx.scalar(query))
+    return sum(tx.scalars(query.group_by(records.c.presence)))
 
 
 def count_outdated(tx: Transaction, key: str, settings: str) -> int:
@@ -86,7 +87,8 @@ def ids_with(tx: Transaction, key: str, *presences: Presence) -> list[str]:
 
 
 def owed_times(tx: Transaction, key: str) -> list[float]:
-    return sorted(tx.scalars(_unsettled(select(records.c.owed_at), key).where(records.c.owed_at >= 0).distinct()))
+    query = _unsettled(select(records.c.owed_at), key).where(records.c.owed_at >= 0)
+    return sorted(set(tx.scalars(query.group_by(records.c.presence, records.c.owed_at))))
 
 
 def traces(tx: Transaction, key: str, ids: Collection[str]) -> list[Trace]:

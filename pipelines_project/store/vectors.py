@@ -83,7 +83,10 @@ def require(tx: Transaction, hashes: Collection[str]) -> None:
 
 
 def _lacking(model_id: int) -> Any:
-    return select(memory_table.c.id).where(memories.is_live, ~exists().where(*_embedded_by(model_id)))
+    """Ordered, so that the two indexes are merged: that takes a third of the time of a lookup for each memory."""
+    live, embedded = select(memory_table.c.hash).where(memories.is_live), select(vectors.c.hash)
+    hashes = live.correlate(None).except_(embedded.where(vectors.c.model_id == model_id)).order_by("hash")
+    return select(memory_table.c.id).where(memories.is_live, memory_table.c.hash.in_(hashes))
 
 
 def lacking(tx: Transaction, model_id: int, pipeline_key: str | None = None) -> list[int]:

@@ -5,8 +5,6 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-import psutil
-
 from pipelines_project.model.errors import UnavailableError
 
 log = logging.getLogger(__name__)
@@ -27,6 +25,8 @@ UNKNOWN = Holder("another process")
 
 def process(pid: int) -> Holder:
     """Without its arguments, which may hold a secret."""
+    import psutil  # only a wait needs it, and every command would load it
+
     try:
         found = psutil.Process(pid)
         is_stopped = found.status() in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)

@@ -19,8 +19,7 @@ from pipelines_project.store import (
     vectors,
 )
 from pipelines_project.store.catalog import Totals
-from pipelines_project.sync.pipeline import UNKNOWN_SETTINGS, Pipeline
-from pipelines_project.sync.retirement import configuration_of
+from pipelines_project.sync.pipeline import UNKNOWN_SETTINGS, Pipeline, configuration_of
 
 _ADVICE = {
     "held": "records left the source at once, and are hidden. They reopen if they return;"

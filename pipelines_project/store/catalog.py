@@ -3,7 +3,7 @@
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import Select, func, select
+from sqlalchemy import Double, Select, case, func, select
 
 from pipelines_project.model.document import Deletion, Status, Visibility
 from pipelines_project.model.text import Json, from_json, timestamp
@@ -161,10 +161,11 @@ def chunks(tx: Transaction, document: Document) -> list[Json]:
 
 def totals(tx: Transaction) -> dict[str | None, Totals]:
     """By pipeline; submitted documents are under `None`."""
-    read_at = func.coalesce(documents.c.acl_checked_at, pipelines.c.swept_at, documents.c.created_at)
+    sweeps = dict(tx.tuples(select(pipelines.c.key, pipelines.c.swept_at)))  # a join would look one up for each row
+    swept_at = case(sweeps, value=documents.c.pipeline_key).cast(Double) if sweeps else None
+    read_at = func.coalesce(documents.c.acl_checked_at, swept_at, documents.c.created_at)
     oldest, hidden = func.min(read_at).filter(_IS_OPEN), func.count().filter(~_IS_OPEN)
     query = select(documents.c.pipeline_key, func.count(), func.sum(documents.c.chunk_count), oldest, hidden)
-    query = query.outerjoin(pipelines, pipelines.c.key == documents.c.pipeline_key)
     rows = tx.rows(Totals, query.where(_IS_DONE).group_by(documents.c.pipeline_key))
     return {each.pipeline_key: each for each in rows}
 

@@ -1,5 +1,6 @@
 """One pipeline of `agent.yaml`, with the store that it writes to."""
 
+import os
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +15,12 @@ from pipelines_project.model.text import digest
 from pipelines_project.store import Store, pipelines
 
 UNKNOWN_SETTINGS = "unknown"
+
+
+def configuration_of(settings: Settings, store: Store) -> str:
+    """Beside a SQLite store the path is relative, so that the two can move together."""
+    path = settings.path.parent.resolve() / settings.path.name
+    return settings.store.configuration or (os.path.relpath(path, store.files[0].parent) if store.files else str(path))
 
 
 class Pipeline:

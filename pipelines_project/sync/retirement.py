@@ -1,6 +1,5 @@
 """A pipeline that has left its configuration reads no more permissions, so its documents are hidden."""
 
-import os
 import time
 
 from pipelines_project.config import Settings
@@ -9,13 +8,8 @@ from pipelines_project.model.lifecycle import Notice, Rules, plan
 from pipelines_project.store import Store, Transaction, catalog, pipelines, records
 from pipelines_project.store.pipelines import StoredPipeline
 from pipelines_project.sync.batching import in_batches
+from pipelines_project.sync.pipeline import configuration_of
 from pipelines_project.sync.settlement import end_run
-
-
-def configuration_of(settings: Settings, store: Store) -> str:
-    """Beside a SQLite store the path is relative, so that the two can move together."""
-    path = settings.path.parent.resolve() / settings.path.name
-    return settings.store.configuration or (os.path.relpath(path, store.files[0].parent) if store.files else str(path))
 
 
 def retire_departed(store: Store, settings: Settings) -> dict[str, int]:

@@ -15,8 +15,7 @@ from pipelines_project.model.text import Json
 from pipelines_project.store import Transaction, pipelines, records, retrieval, runs
 from pipelines_project.sync import lease
 from pipelines_project.sync.batching import in_batches
-from pipelines_project.sync.pipeline import Pipeline
-from pipelines_project.sync.retirement import configuration_of
+from pipelines_project.sync.pipeline import Pipeline, configuration_of
 from pipelines_project.sync.settlement import end_run, make_way
 
 

@@ -47,10 +47,10 @@ class _Pipeline(Struct, array_like=True):
     oldest_missed: float | None
 
 
-_IS_SERVED = (documents.c.status == "done") & (documents.c.visibility == Visibility.OPEN)
+IS_SERVED = (documents.c.status == "done") & (documents.c.visibility == Visibility.OPEN)
 _WAS_MISSED = documents.c.acl_checked_at.is_not(None)
 _OLDEST_MISSED = select(func.min(documents.c.acl_checked_at)).where(
-    documents.c.pipeline_key == pipelines.c.key, _WAS_MISSED, _IS_SERVED
+    documents.c.pipeline_key == pipelines.c.key, _WAS_MISSED, IS_SERVED
 )
 _PIPELINES = select(*columns_of(_Pipeline, pipelines, oldest_missed=_OLDEST_MISSED.scalar_subquery()))
 

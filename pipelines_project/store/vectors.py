@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 from sqlalchemy import ColumnElement, exists, func, select, update
 
-from pipelines_project.model.document import Visibility
 from pipelines_project.model.errors import UnavailableError
 from pipelines_project.store import memories
+from pipelines_project.store.access import IS_SERVED
 from pipelines_project.store.database import Transaction
 from pipelines_project.store.tables import document_memories as links
 from pipelines_project.store.tables import documents, vectors
@@ -95,18 +95,14 @@ def lacking(tx: Transaction, model_id: int, pipeline_key: str | None = None) -> 
     if pipeline_key is None or not ids:
         return ids
     is_its = func.coalesce(documents.c.pipeline_key, pipeline_key) == pipeline_key
-    is_searched = (documents.c.status == "done", documents.c.visibility == Visibility.OPEN)
-    theirs = (
-        select(links.c.memory_id).join(documents, documents.c.id == links.c.document_id).where(is_its, *is_searched)
-    )
+    theirs = select(links.c.memory_id).join(documents, documents.c.id == links.c.document_id).where(is_its, IS_SERVED)
     return sorted(set(tx.scalars(theirs.where(tx.among(links.c.memory_id, ids)))))
 
 
 def count_lacking(tx: Transaction, model_id: int) -> dict[str | None, int]:
     """The chunks that search can't find by meaning, by pipeline."""
     query = select(documents.c.pipeline_key, func.count()).join(links, links.c.document_id == documents.c.id)
-    is_searched = (documents.c.status == "done", documents.c.visibility == Visibility.OPEN)
-    chosen = query.where(links.c.memory_id.in_(_lacking(model_id)), *is_searched)
+    chosen = query.where(links.c.memory_id.in_(_lacking(model_id)), IS_SERVED)
     return dict(tx.tuples(chosen.group_by(documents.c.pipeline_key)))
 
 

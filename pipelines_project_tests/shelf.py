@@ -20,6 +20,8 @@ class Item:
     title: str | None = None
     content_type: str | None = None
     restricted_to: tuple | None = None
+    acl: dict | None = None
+    """In place of `readers`."""
 
 
 class Shelf:
@@ -67,6 +69,7 @@ class Shelf:
     def record(self, key):
         item = self.items[key]
         acls = [Acl(readers=names) for names in (item.readers, item.restricted_to) if names is not None]
+        acls[:1] = [Acl(**item.acl)] if item.acl else acls[:1]
         permissions = PermissionsError("no answer") if item.readers is None else Permissions.of(*acls)
         named = (key, item.name or key, f"shelf:{key}")
         details = {"content_type": item.content_type, "title": item.title}

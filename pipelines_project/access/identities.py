@@ -1,30 +1,12 @@
 """What the identity table says about people and groups."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 
-from pipelines_project.model.access import principal
+from pipelines_project.model.access import ORGANISATION, principal
+from pipelines_project.model.standing import CSV, reached_from
 from pipelines_project.model.tokens import TOKEN_USER
 from pipelines_project.store import Transaction, identities, tokens
-from pipelines_project.store.identities import Link
-
-MAX_NAME_LENGTH = 320
-
-
-def reached_from(tx: Transaction, starts: Iterable[str]) -> dict[str, str | None]:
-    """Every principal that these lead to, with the one before it on the shortest way."""
-    onward: dict[str, list[str]] = {}
-    for name, also in sorted(identities.links(tx)):
-        onward.setdefault(name, []).append(also)
-    previous: dict[str, str | None] = dict.fromkeys(starts)
-    queue = deque(previous)
-    while queue:
-        name = queue.popleft()
-        for also in onward.get(name, ()):
-            if also not in previous:
-                previous[also] = name
-                queue.append(also)
-    return previous
+from pipelines_project.store.identities import Pair
 
 
 def unmatched(tx: Transaction, domains: Iterable[str]) -> list[str]:
@@ -32,11 +14,11 @@ def unmatched(tx: Transaction, domains: Iterable[str]) -> list[str]:
 
     A person is known from the identity table, from a token, or by an email address in one of our domains.
     """
-    people = {name for name, _ in identities.links(tx) if name.startswith("user:")}
+    held = {ORGANISATION, *identities.held_by_users(tx)}
     for token in tokens.live(tx):
-        people |= {principal("group", group) for group in token.groups}
-        people |= {principal("user", token.user)} if token.user else set()
-    matched = reached_from(tx, people)
+        held |= {principal("group", group) for group in token.groups}
+        held |= {principal("user", token.user)} if token.user else set()
+    matched = reached_from(held, identities.links_from_groups(tx))
     ours = tuple(f"@{domain.lower().removeprefix('@')}" for domain in domains)
     return sorted(
         name
@@ -48,13 +30,13 @@ def unmatched(tx: Transaction, domains: Iterable[str]) -> list[str]:
 
 
 def joined_addresses(tx: Transaction) -> list[tuple[str, str]]:
-    """Pairs of addresses that the table makes one person or group, though only another id joins them."""
-    links = identities.links(tx)
+    """Pairs of addresses that the CSV file made one person or group, though only another id joins them."""
+    links = set(identities.pairs(tx, CSV))
     aliases = sorted((name, also) for name, also in links if name < also and (also, name) in links)
     return [addresses for _, addresses in indirect_joins(aliases)]
 
 
-def indirect_joins(aliases: Sequence[Link]) -> Iterator[tuple[Link, tuple[str, str]]]:
+def indirect_joins(aliases: Sequence[Pair]) -> Iterator[tuple[Pair, tuple[str, str]]]:
     """Each alias that joins two addresses through another id, with those addresses."""
     parents: dict[str, str] = {}
 

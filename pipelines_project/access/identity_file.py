@@ -7,11 +7,11 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from pipelines_project.access.identities import MAX_NAME_LENGTH, indirect_joins, is_address
+from pipelines_project.access.identities import indirect_joins, is_address
 from pipelines_project.extraction.readers.text import decode
-from pipelines_project.model.access import principal
+from pipelines_project.model.access import MAX_NAME_LENGTH, principal
 from pipelines_project.model.errors import ConfigError, RecordError
-from pipelines_project.store.identities import Link
+from pipelines_project.store.identities import Pair
 
 COLUMNS = ("relation", "from", "to")
 RELATIONS = {
@@ -27,7 +27,7 @@ _INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069
 _CONTROL = re.compile("[\\x00-\\x1f\\x7f]")
 
 
-def read_links(path: Path) -> set[Link]:
+def read_links(path: Path) -> set[Pair]:
     """All of the file, or an error that names the line."""
     try:
         text = decode(path.read_bytes())
@@ -40,8 +40,8 @@ def read_links(path: Path) -> set[Link]:
     delimiter = max(",;\t|", key=(heading[0] if heading else "").count)
     lines = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
     rows = (cells for line in lines if any(cells := [cell.strip() for cell in line]))
-    links: set[Link] = set()
-    line_of_alias: dict[Link, int] = {}
+    links: set[Pair] = set()
+    line_of_alias: dict[Pair, int] = {}
     try:
         header = _header(rows)
         for cells in rows:
@@ -74,7 +74,7 @@ def _header(rows: Iterator[list[str]]) -> list[str]:
     raise ValueError(f"a header that names the columns {', '.join(COLUMNS)} should come before the first link")
 
 
-def _link(relation: str, first: str, second: str) -> Link:
+def _link(relation: str, first: str, second: str) -> Pair:
     if relation not in RELATIONS:
         raise ValueError(f"`relation` should be one of {', '.join(RELATIONS)}")
     if not all(0 < len(name) <= MAX_NAME_LENGTH for name in (first, second)):
@@ -85,7 +85,7 @@ def _link(relation: str, first: str, second: str) -> Link:
     return principal(first_kind, first), principal(second_kind, second)
 
 
-def _shared_ids(line_of_alias: Mapping[Link, int]) -> Iterator[tuple[int, str]]:
+def _shared_ids(line_of_alias: Mapping[Pair, int]) -> Iterator[tuple[int, str]]:
     """Aliases work both ways, so an account that two people share would give each the other's documents."""
     for alias, (one, other) in indirect_joins(list(line_of_alias)):
         yield (

@@ -5,8 +5,8 @@ from typing import Annotated, NamedTuple
 from fastapi import Depends, Query, Request
 from fastapi.security import HTTPBearer
 
-from pipelines_project.api.requests import Name
 from pipelines_project.api.services import Services
+from pipelines_project.documents.drafts import Name
 from pipelines_project.model.access import Caller
 from pipelines_project.model.errors import ForbiddenError
 from pipelines_project.model.tokens import Token

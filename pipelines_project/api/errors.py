@@ -17,6 +17,8 @@ _STATUSES = (
     (errors.NotFoundError, 404),
     (errors.ForbiddenError, 403),
     (errors.AlreadyRunningError, 409),
+    (errors.ConflictError, 409),
+    (errors.StaleCursorError, 410),
     (TooLargeError, 413),
     (errors.ConfigError, 400),
     (errors.RecordError, 400),

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from pipelines_project.model.document import Status
+from pipelines_project.model.document import Op, Status
 from pipelines_project.model.runs import RunStatus
 from pipelines_project.model.text import Json
 from pipelines_project.search import Mode
@@ -26,6 +26,7 @@ class Queued(Shape):
     id: str
     status: Literal["queued"]
     job_id: str = Field(alias="jobId")
+    replaced: bool = False
 
 
 class Deduplicated(Shape):
@@ -63,6 +64,7 @@ class Document(Shape):
     project: str | None
     pipeline_key: str | None
     source_record_id: str | None
+    external_id: str | None
     delete_reason: str | None
     hidden: bool
     hidden_reason: str | None
@@ -130,6 +132,7 @@ class Result(Shape):
     metadata: Json
     pipeline_key: str | None
     source_record_id: str | None
+    external_id: str | None
     chunk_index: int
     page: int | None
     path: str | None
@@ -143,6 +146,19 @@ class Results(Shape):
     results: list[Result]
     query: str
     method: Mode
+
+
+class Change(Shape):
+    """An `access` has the grants too, and an `upsert` the whole document with its chunks."""
+
+    op: Op
+    document_id: str
+
+
+class Changes(Shape):
+    changes: list[Change]
+    cursor: str
+    has_more: bool
 
 
 class Run(Shape):

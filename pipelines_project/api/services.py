@@ -6,10 +6,9 @@ from pipelines_project.api.metrics import Metrics
 from pipelines_project.config import Settings
 from pipelines_project.documents.file_roots import FileRoots
 from pipelines_project.documents.library import Library
-from pipelines_project.documents.submitting import Submission, submit
+from pipelines_project.documents.submitting import Receipt, Submission, submit
 from pipelines_project.documents.worker import DocumentWorker
 from pipelines_project.model.access import Caller
-from pipelines_project.model.text import Json
 from pipelines_project.model.tokens import Token
 from pipelines_project.search import Searcher
 from pipelines_project.store import Store, tokens
@@ -30,7 +29,7 @@ class Services:
     def library(self, caller: Caller) -> Library:
         return Library(self.store, self.settings, caller)
 
-    def submit_all(self, submissions: list[Submission]) -> list[Json]:
+    def submit_all(self, submissions: list[Submission]) -> list[Receipt]:
         receipts = submit(self.store, self.settings, submissions)
         if self.worker:
             for quick in {each.is_quick for each in submissions}:

@@ -8,6 +8,7 @@ import sys
 import typer
 
 from pipelines_project.cli import (
+    changes,
     dead_letters,
     documents,
     identities,
@@ -44,6 +45,7 @@ app.command()(serving.serve)
 app.command()(serving.worker)
 app.command()(serving.mcp)
 app.command()(identities.explain)
+app.command()(changes.changes)
 for command in (
     upkeep.export,
     upkeep.prune,

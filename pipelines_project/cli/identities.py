@@ -23,7 +23,7 @@ def import_(
     as_json: common.JsonOption = False,
     config: common.ConfigOption = None,
 ) -> None:
-    """Replace the identity table with a CSV file's.
+    """Replace the imported aliases and memberships with a CSV file's.
 
     The columns are relation, from and to. The relations are alias (user, user), member (user, group),
     subgroup (group, parent group) and group_alias (group, group).
@@ -33,14 +33,13 @@ def import_(
 
     links = read_links(file)
     with common.project(config) as (_, store), store.write() as tx:
-        old = identities.links(tx)
-        if old and not links and not allow_empty:
+        added, removed = identities.replace_imported(tx, links)
+        if removed and not links and not allow_empty:
             raise ConfigError(
-                f"{file.name} has no rows, so it would remove all {len(old):,} links. "
+                f"{file.name} has no rows, so it would remove all {removed:,} links. "
                 "Export it again, or confirm with --allow-empty."
             )
-        identities.replace(tx, links)
-    counts = {"links": len(links), "added": len(links - old), "removed": len(old - links)}
+    counts = {"links": len(links), "added": added, "removed": removed}
     if as_json:
         print_json(counts)
     else:
@@ -54,12 +53,16 @@ def list_(as_json: common.JsonOption = False, config: common.ConfigOption = None
     from pipelines_project.store import identities
 
     with common.project(config) as (_, store), store.read() as tx:
-        rows = [{"principal": name, "also": also} for name, also in sorted(identities.links(tx))]
+        rows = [link._asdict() for link in sorted(identities.every(tx))]
         joined = joined_addresses(tx)
     if as_json:
         print_json({"identities": rows, "joined_addresses": joined})
     else:
-        print_table({"Principal": "principal", "Also counts as": "also"}, rows, "The identity table is empty.")
+        print_table(
+            {"Principal": "principal", "Also counts as": "also", "Origin": "origin"},
+            rows,
+            "The identity table is empty.",
+        )
         for one, other in joined:
             warn(f"Warning: {one} and {other} share an id, so each reads the other's documents. Import the file again.")
 
@@ -99,3 +102,5 @@ def explain(
     say(f"{user} {verdict} read {found['title'] or 'the document'} ({found['document_id']}).")
     for reason in found["reasons"]:
         say(f"  {reason}")
+    for link in dict.fromkeys(explanations.in_words(each) for chain in found["chains"] for each in chain["links"]):
+        say(f"    {link}")

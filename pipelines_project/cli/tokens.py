@@ -29,7 +29,7 @@ def create(
     config: common.ConfigOption = None,
 ) -> None:
     """Create a token, and print it this once."""
-    from pipelines_project.access.identities import MAX_NAME_LENGTH
+    from pipelines_project.model.access import MAX_NAME_LENGTH
     from pipelines_project.store import tokens
 
     if delegate and (admin or user is not None or groups):

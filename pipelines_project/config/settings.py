@@ -12,6 +12,7 @@ from pydantic import Field, PlainValidator, PrivateAttr, SecretStr, TypeAdapter,
 from pipelines_project.config.additions import NONE, Additions
 from pipelines_project.config.agents import EXTRACT, QUALITY, AgentVerification, AnyAgent, AnyVerification, Transform
 from pipelines_project.config.base import LocalPath, Secret, Section
+from pipelines_project.config.directories import AnyDirectory
 from pipelines_project.config.documents import DocumentSettings, Memory
 from pipelines_project.config.embedding import EmbeddingSettings
 from pipelines_project.config.sources import AnySource
@@ -94,6 +95,7 @@ class Settings(Section):
     execution: ExecutionSettings = Field(default_factory=ExecutionSettings)
     retention: RetentionSettings = Field(default_factory=RetentionSettings)
     agents: dict[str, AnyAgent] = Field(default_factory=dict)
+    directories: dict[str, AnyDirectory] = Field(default_factory=dict)
     pipelines: dict[str, PipelineSettings] = Field(default_factory=dict)
 
     _path: Path = PrivateAttr(default_factory=lambda: Path("agent.yaml").absolute())
@@ -142,11 +144,21 @@ class Settings(Section):
     def documents(self) -> DocumentSettings:
         return self.memory.pipeline_v2.documents
 
+    @property
+    def showing_paths(self) -> tuple[str, ...]:
+        return tuple(key for key, each in self.pipelines.items() if each.source.show_paths)
+
     def max_acl_age(self, key: str, elsewhere: float | None = None) -> float | None:
         """In seconds. `elsewhere` is the limit of the configuration that syncs the pipeline, if this one doesn't."""
+        return self._max_age(self.pipelines.get(key), elsewhere)
+
+    def max_directory_age(self, name: str, elsewhere: float | None = None) -> float | None:
+        return self._max_age(self.directories.get(name), elsewhere)
+
+    def _max_age(self, section: PipelineSettings | AnyDirectory | None, elsewhere: float | None) -> float | None:
         given = self.access.max_acl_age
-        if key in self.pipelines:
-            limit = self.pipelines[key].default_max_acl_age if given is None else given
+        if section:
+            limit = section.default_max_acl_age if given is None else given
             return limit.total_seconds() if isinstance(limit, timedelta) else None
         ours = given.total_seconds() if isinstance(given, timedelta) else None
         return min((each for each in (ours, elsewhere) if each is not None), default=None)

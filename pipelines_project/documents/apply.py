@@ -56,6 +56,8 @@ def apply(tx: Transaction, actions: Iterable[do.Action], origin: Origin = Origin
     batch.note_records()
     batch.settle_attempts()
     submitted_ids = batch.take_submissions()
+    batch.advance_submissions()
+    batch.note_lapses()
     memories_removed = batch.delete_documents()
     batch.log()
     return Applied(submitted_ids, memories_removed)
@@ -184,8 +186,8 @@ class _Batch:
             self._fail(failed)
 
     def take_submissions(self) -> list[int]:
-        tx, submitted = self.tx, self.every(do.Submit)
-        acls.save(tx, (each.permissions for each in submitted))
+        tx, submitted, resubmitted = self.tx, self.every(do.Submit), self.every(do.Resubmit)
+        acls.save(tx, (each.permissions for each in submitted + resubmitted))
         ids: dict[str, int] = {}
         for scope in {each.scope for each in submitted}:
             group = [each for each in submitted if each.scope == scope]
@@ -196,27 +198,39 @@ class _Batch:
                 keys := [each.key for each in group],
                 status="queued",
                 **documents.guarded_by([each.permissions.id for each in group]),
+                **documents.described([each.description for each in group]),
+                external_id=[each.external_id for each in group],
                 text_id=[None if each.text is None else next(text_ids) for each in group],
-                source_type=[each.source_type for each in group],
-                source_url=[each.source_url for each in group],
-                url_key=[each.url_key for each in group],
-                title=[each.title for each in group],
-                content_type=[each.content_type for each in group],
-                connector_id=[each.connector_id for each in group],
-                metadata=[each.metadata for each in group],
             )
             ids.update(zip(keys, created, strict=True))
-        if advanced := self.every(do.Advance):
-            steps = {"status": [each.status for each in advanced], "error": [each.error for each in advanced]}
-            documents.revise(tx, [each.document_id for each in advanced], **steps)
-        completed = self.every(do.Complete)
+        if resubmitted:
+            both = [(each.permissions.id, each.published_acl_id) for each in resubmitted]
+            again = [each.document_id for each in resubmitted]
+            documents.revise(tx, again, acl_id=[new for new, _ in both], guard_id=acls.guards(tx, both))
+            documents.advance(tx, again, "queued", None)
+            self._changed["access"].update(again)
+        return [ids[each.key] for each in submitted]
+
+    def advance_submissions(self) -> None:
+        tx, advanced, completed = self.tx, self.every(do.Advance), self.every(do.Complete)
+        for step in {(each.status, each.error) for each in advanced}:
+            documents.advance(tx, [each.document_id for each in advanced if (each.status, each.error) == step], *step)
+        replaced = {each.document_id: each.replacement for each in completed if each.replacement}
+        documents.take_over(tx, replaced)
+        previous = memories.unlink(tx, replaced)
         for scope in {each.scope for each in completed}:
             done = {each.document_id: each.version for each in completed if each.scope == scope}
             documents.revise(tx, list(done), **documents.serving(list(done.values())))
             memories.link(tx, scope.id, {number: version.chunks for number, version in done.items()})
             places.rename(tx, done)
             self._changed["upsert"].update(done)
-        return [ids[each.key] for each in submitted]
+        memories.remove_orphans(tx, previous)
+
+    def note_lapses(self) -> None:
+        for has_lapsed in (True, False):
+            ids = [each.document_id for each in self.every(do.Lapse) if each.has_lapsed is has_lapsed]
+            changes.note_lapsed(self.tx, ids, has_lapsed)
+            self._changed["delete" if has_lapsed else "upsert"].update(ids)
 
     def delete_documents(self) -> int:
         tx, deleted = self.tx, self.every(do.Delete)

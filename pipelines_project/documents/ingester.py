@@ -130,11 +130,14 @@ class Ingester:
 
     def _extract(self, batch: Batch, item: _Item) -> None:
         job = item.job
-        if job.source_url:
+        if job.source_url and job.source_type != "text":
             file = self._fetcher.fetch(job.source_type, job.source_url, job.submitter)
         else:
             with self._store.read() as tx:
                 file = File(job.title or "", jobs.upload(tx, job.id) or b"")
+        if job.source_type == "text":  # a replacement, whose text waits in its job
+            item.text = file.data.decode(errors="replace")
+            return
         file.content_type = job.content_type or file.content_type
         extracted = self._fetcher.extract(file)
         item.layout, item.title = Layout.of(extracted), job.title or extracted.title or clean(file.name) or None
@@ -174,7 +177,9 @@ class Ingester:
             for number, item in batch.items.items():
                 item.layout.title, text_id = item.title, item.text_id or texts.save(tx, [item.text])[0]
                 scope = Scope(item.job.agent_id, item.job.project)
-                completed.append(Complete(number, scope, Version(text_id, item.layout, item.chunks)))
+                completed.append(
+                    Complete(number, scope, Version(text_id, item.layout, item.chunks), item.job.description)
+                )
             apply(tx, completed)
             jobs.complete(tx, batch.items)
         batch.outcomes["done"] += len(batch.items)

@@ -13,6 +13,7 @@ Bucket = tuple[str, ...] | None
 
 PUBLIC = "public"
 ORGANISATION = "organisation"
+MAX_NAME_LENGTH = 320
 _LONGEST_PRINCIPAL = 330  # two of them must fit one row of a Postgres index
 
 

@@ -145,10 +145,9 @@ class Fail(Action):
 # Submissions, and what operators do.
 
 
-class Submit(Action, kw_only=True):
-    key: str
-    scope: Scope
-    permissions: Permissions
+class Description(Struct, frozen=True, kw_only=True):
+    """What a submitter says of a document. Each is a column of it."""
+
     source_type: str
     source_url: str | None
     url_key: int | None
@@ -156,11 +155,27 @@ class Submit(Action, kw_only=True):
     content_type: str | None
     connector_id: str | None
     metadata: str
+
+
+class Submit(Action):
+    key: str
+    scope: Scope
+    permissions: Permissions
+    description: Description
+    external_id: str | None
     text: str | None
 
 
+class Resubmit(Action):
+    """A new version is on its way. Until it is complete the last one is served, to those who may read both."""
+
+    document_id: int
+    permissions: Permissions
+    published_acl_id: int
+
+
 class Advance(Action):
-    """A submission's next step. It has no chunks yet."""
+    """A submission's next step."""
 
     document_id: int
     status: Status
@@ -171,6 +186,7 @@ class Complete(Action):
     document_id: int
     scope: Scope
     version: Version
+    replacement: Description | None = None
 
 
 class Delete(Action):
@@ -199,3 +215,10 @@ class Embedded(Action):
     """Its vectors arrived or changed."""
 
     document_id: int
+
+
+class Lapse(Action):
+    """Its permissions grew too old, or are fresh again. Time did that, so this only tells the log's followers."""
+
+    document_id: int
+    has_lapsed: bool

@@ -12,8 +12,12 @@ STATUSES: tuple[str, ...] = get_args(Status)
 Op = Literal["upsert", "access", "delete"]
 """The kinds of entry in the change log."""
 
-PRIVATE_FOLDERS = ("google_drive", "sharepoint")
+PRIVATE_FOLDERS = ("google_drive", "sharepoint", "box", "confluence")
 """The sources in which a file's reader may not be allowed its folders' names."""
+
+
+def shown_path(path: str | None, source_type: str | None, may_see_folders: bool) -> str | None:
+    return path.rpartition("/")[2] if path and source_type in PRIVATE_FOLDERS and not may_see_folders else path
 
 
 class Visibility(StrEnum):

@@ -24,6 +24,14 @@ class ForbiddenError(ConfigError):
     """The caller lacks the right."""
 
 
+class ConflictError(ConfigError):
+    """The name is someone else's."""
+
+
+class StaleCursorError(ConfigError):
+    """The change feed can't go on from here. Start again without a cursor."""
+
+
 class AlreadyRunningError(PipelinesError):
     """Another run holds the pipeline."""
 

@@ -80,6 +80,10 @@ class Listing(Struct, kw_only=True):
     state: Json | None = None
     error: str | None = None
     """Why it broke off."""
+    people_error: str | None = None
+    """Why the source's groups couldn't be read."""
+    has_stale_people: bool = False
+    """That fails the run only then: groups that were never read give nobody access."""
     is_empty: bool = False
     unseen: int = 0
     """In a run of chosen records: how many of the others the source lacks."""

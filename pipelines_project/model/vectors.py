@@ -12,3 +12,9 @@ def quantize(vectors: ArrayLike) -> Windows:
     largest = np.maximum(np.abs(exact).max(axis=-1, keepdims=True), 1e-12)
     quantized: Windows = np.rint(exact * (127 / largest)).astype(np.int8)
     return quantized
+
+
+def unit_vectors(stored: bytes, dimensions: int) -> NDArray[np.float32]:
+    windows = np.frombuffer(stored, np.int8).reshape(-1, dimensions).astype(np.float32)
+    windows /= np.maximum(np.linalg.norm(windows, axis=1, keepdims=True), 1)
+    return windows

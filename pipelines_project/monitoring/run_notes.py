@@ -31,6 +31,7 @@ _NOTES = {
 
 def notes(run: Json) -> list[str]:
     said = [note.format(run[name]) for name, note in _NOTES.items() if run.get(name)]
+    said += [unread] if (unread := run.get("groups_unread")) and unread not in (run["error"] or "") else []
     return said + [f"couldn't list {gap['part'] or 'everything'}: {gap['reason']}" for gap in run["unlisted"][:10]]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pipelines_project.model.document import PRIVATE_FOLDERS
+from pipelines_project.model.document import shown_path
 from pipelines_project.model.text import Json, from_json
 from pipelines_project.model.words import fold
 from pipelines_project.search.query import Query, flat
@@ -14,7 +14,6 @@ from pipelines_project.store.retrieval import Hit
 def result(hit: Hit, ranked: Ranked, query: Query, may_see_folders: bool) -> Json:
     pages, sections = from_json(hit.pages), memories.sections_in(hit.place)
     section = sections[_matching_part(hit.content, [each.start for each in sections], query)] if sections else None
-    hides_folders = hit.connector_id in PRIVATE_FOLDERS and not may_see_folders
     return {
         "id": memories.public_id(hit.scope_id, hit.hash),
         "content": hit.content,
@@ -26,7 +25,8 @@ def result(hit: Hit, ranked: Ranked, query: Query, may_see_folders: bool) -> Jso
         "metadata": catalog.merged_metadata(hit.metadata, hit.fields),
         "pipeline_key": hit.pipeline_key,
         "source_record_id": hit.source_record_id,
-        "path": hit.path.rpartition("/")[2] if hit.path and hides_folders else hit.path,
+        "external_id": hit.external_id,
+        "path": shown_path(hit.path, hit.connector_id, may_see_folders),
         "modified_at": hit.modified_at,
         "chunk_index": hit.chunk_index,
         "page": pages[_matching_part(hit.content, [start for _, start in pages], query)][0] if pages else None,

@@ -62,7 +62,7 @@ class Searcher:
         self._once = once
         self._store = store
         self._settings = settings
-        self._open_paths = tuple(key for key, each in settings.pipelines.items() if each.source.show_paths)
+        self._open_paths = settings.showing_paths
         self._lock = threading.Lock()
         self._query_vectors = QueryVectors(store, settings, logs=not once)
         self._forget({"epoch": -1, "memories": 0})

@@ -94,10 +94,10 @@ class Links:
 
     def view(self, tx: Transaction, reader: Reader, narrowing: Narrowing, last_memory: int) -> View:
         """The latest ones are kept until any document changes. A reader's groups are read afresh for each search."""
-        if reader.depends_on_time:
+        if reader.is_singled_out:
             return self._new_view(tx, reader, narrowing, last_memory)
         caller = reader.caller
-        key = (caller.scope, caller.admin, frozenset(reader.principals), narrowing, last_memory)
+        key = (caller.scope, caller.admin, reader.principals, narrowing, last_memory)
         view = self._views.pop(key) if key in self._views else self._new_view(tx, reader, narrowing, last_memory)
         self._views[key] = view
         if len(self._views) > min(MAX_VIEWS, MAX_VIEWED_MEMORIES // (last_memory + 1) + 1):

@@ -6,9 +6,9 @@ from typing import Any
 
 from pipelines_project.config.sources.base import SourceSettings
 from pipelines_project.model.errors import MissingExtraError
-from pipelines_project.sources.contract import Connector, Context, End, Fetched, Gap, Page, Record
+from pipelines_project.sources.contract import Connector, Context, End, Fetched, Gap, Group, Page, Person, Record
 
-__all__ = ["Connector", "Context", "End", "Fetched", "Gap", "Page", "Record", "connect"]
+__all__ = ["Connector", "Context", "End", "Fetched", "Gap", "Group", "Page", "Person", "Record", "connect"]
 
 
 def connect(settings: SourceSettings, context: Context) -> Connector[Any]:

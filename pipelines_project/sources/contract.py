@@ -1,7 +1,7 @@
 """What a connector is: something that lists records and fetches one. It knows nothing of the store."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -11,6 +11,8 @@ from pipelines_project.config.additions import NONE, Additions
 from pipelines_project.config.sources.base import SourceSettings
 from pipelines_project.model.access import Permissions
 from pipelines_project.model.errors import PermissionsError
+from pipelines_project.model.people import Group as Group
+from pipelines_project.model.people import Person as Person
 from pipelines_project.model.runs import Gap as Gap
 from pipelines_project.model.text import Json
 
@@ -103,6 +105,14 @@ class Connector(ABC, Generic[SettingsT]):
         Raise `RecordError` if this record can't be read, `TransientError` if that may pass, and `UnavailableError` if
         none can be read.
         """
+
+    def people(self) -> Iterable[Person | Group] | None:
+        """The source's own accounts and groups, if it has any. Every sync asks, before it lists.
+
+        Name them as the grants do, so a local group as `PIPELINE:NAME`. Raise if they can't all be read. A disabled
+        person, or one who is no longer given, reads nothing of this source but what is public.
+        """
+        return None
 
     def close(self) -> None:
         """Release connections."""

@@ -1,7 +1,7 @@
 """The one statement of who may read a document."""
 
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
@@ -9,11 +9,13 @@ from msgspec import Struct
 from sqlalchemy import ColumnElement, Integer, Select, and_, func, literal_column, or_, select, true
 
 from pipelines_project.config import Settings
-from pipelines_project.model.access import ORGANISATION, PUBLIC, Caller, principal
+from pipelines_project.model.access import PUBLIC, Caller
 from pipelines_project.model.document import Visibility
+from pipelines_project.model.standing import SOURCE, Standing
+from pipelines_project.store import standings
 from pipelines_project.store.database import Transaction, columns_of
 from pipelines_project.store.dialect import Dialect
-from pipelines_project.store.tables import acl_grants, documents, identities, pipelines
+from pipelines_project.store.tables import acl_grants, documents, pipelines
 
 Facet = Literal["scope", "openness", "guard", "document"]
 FACETS: dict[Facet, ColumnElement[int]] = {
@@ -44,7 +46,12 @@ class _Pipeline(Struct, array_like=True):
     max_acl_age: float | None
     swept_at: float | None
     created_at: float
+    retired_at: float | None
     oldest_missed: float | None
+
+    @property
+    def first_key(self) -> str:
+        return self.local_prefix or self.key
 
 
 IS_SERVED = (documents.c.status == "done") & (documents.c.visibility == Visibility.OPEN)
@@ -61,20 +68,32 @@ class Reader:
     def __init__(self, tx: Transaction, caller: Caller, settings: Settings) -> None:
         self._tx = tx
         self.caller = caller
-        self.principals: set[str] = set()
+        self.standing = Standing({})
+        self.closed_pipelines: list[str] = []
+        """Those in whose source the caller is disabled, and so may read only what is public."""
         self.conditions = [] if caller.scope is None else [Condition("scope", [caller.scope.id])]
-        self.depends_on_time = False
-        if not caller.admin:
-            known = tx.rows(_Pipeline, _PIPELINES)
-            prefixes = {each.key: each.local_prefix for each in known if each.local_prefix}
-            self.principals = _principals(tx, caller, settings.access.domains, prefixes)
-            self.conditions += [
-                Condition("openness", [1]),
-                Condition("guard", _guards_passed(tx.dialect, frozenset(self.principals))),
-            ]
-            if (lapsed := _expired(known, settings)) is not None:
-                self.conditions.append(Condition("document", lapsed, is_among=False))
-                self.depends_on_time = True
+        if caller.admin:
+            return
+        known = tx.rows(_Pipeline, _PIPELINES)
+        prefixes = {each.key: each.local_prefix for each in known if each.local_prefix}
+        self.standing = standings.of(tx, caller, settings, prefixes, _limits(known, settings))
+        self.closed_pipelines = [each.key for each in known if SOURCE + each.first_key in self.standing.refused_by]
+        self.conditions += [Condition("openness", [1]), Condition("guard", _guards_passed(tx.dialect, self.principals))]
+        if (lapsed := _expired(known, settings)) is not None:
+            self.conditions.append(Condition("document", lapsed, is_among=False))
+        if self.closed_pipelines:
+            is_private = documents.c.guard_id.not_in(_guards_passed(tx.dialect, frozenset([PUBLIC])))
+            closed = select(documents.c.id).where(documents.c.pipeline_key.in_(self.closed_pipelines), is_private)
+            self.conditions.append(Condition("document", closed.correlate(None), is_among=False))
+
+    @property
+    def principals(self) -> frozenset[str]:
+        return self.standing.principals
+
+    @property
+    def is_singled_out(self) -> bool:
+        """Whether what they may read depends on more than their scope and principals."""
+        return any(each.facet == "document" for each in self.conditions)
 
     def may_read(self) -> ColumnElement[bool]:
         """A condition on `documents`."""
@@ -86,19 +105,20 @@ class Reader:
         return self.may_read() if self.caller.admin else self.may_read() & documents.c.guard_id.in_(editable)
 
 
-# These statements take longer to build than to run, and the same callers ask again and again.
-
-
-@lru_cache(256)
+@lru_cache(256)  # it takes longer to build than to run, and the same callers ask again and again
 def _guards_passed(dialect: Dialect, principals: frozenset[str]) -> Select[Any]:
     granted = select(acl_grants.c.acl_id).where(dialect.among(acl_grants.c.principal, principals))
     in_every_part = func.count(acl_grants.c.part.distinct()) == func.max(acl_grants.c.parts)
     return granted.group_by(acl_grants.c.acl_id).having(in_every_part)
 
 
-@lru_cache(256)
-def _also_counts_as(dialect: Dialect, principals: frozenset[str]) -> Select[Any]:
-    return select(identities.c.also).where(dialect.among(identities.c.principal, principals))
+def source_limits(tx: Transaction, settings: Settings) -> dict[str, float | None]:
+    """By a pipeline's first key: for how long its source's groups hold."""
+    return _limits(tx.rows(_Pipeline, _PIPELINES), settings)
+
+
+def _limits(known: Iterable[_Pipeline], settings: Settings) -> dict[str, float | None]:
+    return {each.first_key: settings.max_acl_age(each.key, each.max_acl_age) for each in known if not each.retired_at}
 
 
 def expired(tx: Transaction, settings: Settings | None) -> Select[Any] | None:
@@ -128,22 +148,3 @@ def _expired(known: Iterable[_Pipeline], settings: Settings | None) -> Select[An
         elif each.oldest_missed is not None and each.oldest_missed < cutoff:
             tests.append(is_its & _WAS_MISSED & (documents.c.acl_checked_at < cutoff))
     return select(documents.c.id).where(or_(*tests)).correlate(None) if tests else None
-
-
-def _principals(tx: Transaction, caller: Caller, domains: Iterable[str], prefixes: Mapping[str, str]) -> set[str]:
-    named = {principal("group", group) for group in caller.groups}
-    named |= {principal("user", caller.user)} if caller.user else set()
-    held: set[str] = set()
-    while named:
-        named |= _under_former_keys(named, prefixes)
-        held |= named
-        named = set(tx.scalars(_also_counts_as(tx.dialect, frozenset(named)))) - held
-    endings = tuple(f"@{domain.lower().removeprefix('@')}" for domain in domains)
-    is_ours = any(name.startswith("user:") and name.endswith(endings) for name in held)
-    return held | ({PUBLIC, ORGANISATION} if is_ours else {PUBLIC})
-
-
-def _under_former_keys(names: Collection[str], prefixes: Mapping[str, str]) -> set[str]:
-    """A renamed pipeline's grants keep its first key, and its new one means the same."""
-    local = (parts for name in names if len(parts := name.split(":", 2)) == 3) if prefixes else ()
-    return {f"{kind}:{prefixes[key]}:{name}" for kind, key, name in local if key in prefixes}

@@ -3,7 +3,7 @@
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import Double, Select, case, func, select
+from sqlalchemy import Double, Select, case, func, select, true
 
 from pipelines_project.model.document import Deletion, Status, Visibility
 from pipelines_project.model.text import Json, from_json, timestamp
@@ -41,6 +41,7 @@ class Document(Struct, array_like=True, gc=False):
     left_out: str | None
     pipeline_key: str | None
     source_record_id: str | None
+    external_id: str | None
     delete_reason: str | None
     created_at: float
     updated_at: float
@@ -56,7 +57,8 @@ class Totals(Struct, array_like=True):
     incomplete: int = 0
 
 
-DOCUMENTS = select(*columns_of(Document, documents, content_hash=texts.c.hash)).outerjoin(
+_STATUS = func.coalesce(documents.c.next_status, documents.c.status)
+DOCUMENTS = select(*columns_of(Document, documents, content_hash=texts.c.hash, status=_STATUS)).outerjoin(
     texts, texts.c.id == documents.c.text_id
 )
 _IS_DONE = documents.c.status == "done"
@@ -87,9 +89,9 @@ def count_by_status(tx: Transaction) -> dict[str, int]:
     return dict(tx.tuples(select(documents.c.status, func.count()).group_by(documents.c.status)))
 
 
-def page(tx: Transaction, reader: Reader, limit: int, offset: int, **filters: str | None) -> Json:
+def page(tx: Transaction, reader: Reader, limit: int, offset: int, status: str | None, **filters: str | None) -> Json:
     """Newest first."""
-    chosen = [reader.may_read(), *matching(documents, **filters)]
+    chosen = [reader.may_read(), *matching(documents, **filters), _STATUS.in_([status]) if status else true()]
     ids = select(documents.c.id).where(*chosen).order_by(documents.c.id.desc()).limit(limit).offset(offset)
     query = DOCUMENTS.where(tx.among(documents.c.id, tx.scalars(ids))).order_by(documents.c.id.desc())
     total = tx.scalar(select(func.count()).select_from(documents).where(*chosen))
@@ -116,6 +118,7 @@ def describe(document: Document, for_admin: bool) -> Json:
         "project": document.project,
         "pipeline_key": document.pipeline_key,
         "source_record_id": document.source_record_id,
+        "external_id": document.external_id,
         "delete_reason": document.delete_reason,
         "hidden": is_hidden,
         "hidden_reason": document.visibility.value if is_hidden else None,

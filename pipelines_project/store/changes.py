@@ -3,14 +3,15 @@
 import secrets
 import time
 from collections.abc import Collection, Sequence
+from functools import partial
 
 from msgspec import Struct
 from sqlalchemy import delete, func, select
 
 from pipelines_project.model.document import Op
 from pipelines_project.model.text import from_json, to_json
-from pipelines_project.store.database import Transaction
-from pipelines_project.store.tables import changes
+from pipelines_project.store.database import Transaction, columns_of
+from pipelines_project.store.tables import changes, lapsed_documents
 
 _LATEST = select(changes.c.position, changes.c.stamp).order_by(changes.c.position.desc()).limit(1)
 
@@ -25,20 +26,20 @@ class Cursor(Struct, frozen=True, array_like=True):
 def append(tx: Transaction, op: Op, document_ids: Collection[int], erased_keys: Sequence[str] = ()) -> None:
     """The position is taken last of all, from a counter whose row stays locked until the commit. So positions rise
     in the order of commits even if writers overlap, and a reader can't pass an entry that has yet to appear."""
-
-    def write() -> None:
-        tx.insert(
-            changes,
-            position=tx.allocate("changes"),
-            stamp=secrets.randbits(63),
-            op=op,
-            document_ids=to_json(sorted(document_ids)),
-            erased_keys=to_json(erased_keys) if erased_keys else None,
-            created_at=time.time(),
-        )
-
     if document_ids:
-        tx.last_writes.append(write)
+        tx.last_writes.append(partial(_write, tx, op, document_ids, erased_keys))
+
+
+def _write(tx: Transaction, op: Op, document_ids: Collection[int], erased_keys: Sequence[str]) -> None:
+    tx.insert(
+        changes,
+        position=tx.allocate("changes"),
+        stamp=secrets.randbits(63),
+        op=op,
+        document_ids=to_json(sorted(document_ids)),
+        erased_keys=to_json(erased_keys) if erased_keys else None,
+        created_at=time.time(),
+    )
 
 
 def latest(tx: Transaction) -> Cursor:
@@ -59,3 +60,28 @@ def remove_before(tx: Transaction, before: float) -> int:
     """From the start only, and never the latest entry, so that a cursor that is found has all that follows it."""
     kept = tx.scalar(select(func.min(changes.c.position)).where(changes.c.created_at >= before))
     return tx.execute(delete(changes).where(changes.c.position < (kept or latest(tx).position))).rowcount
+
+
+class Entry(Struct, array_like=True):
+    op: Op
+    document_ids: str
+    erased_keys: str | None
+
+
+def between(tx: Transaction, after: int, until: int) -> list[Entry]:
+    chosen = select(*columns_of(Entry, changes)).where(changes.c.position > after, changes.c.position <= until)
+    return tx.rows(Entry, chosen) if after < until else []
+
+
+def begin(tx: Transaction) -> None:
+    """Give an empty log an entry, so that its cursors can be told from another store's."""
+    if not latest(tx).position:
+        tx.last_writes.append(partial(_write, tx, "upsert", (), ()))
+
+
+def lapsed(tx: Transaction) -> set[int]:
+    return set(tx.scalars(select(lapsed_documents)))
+
+
+def note_lapsed(tx: Transaction, ids: list[int], have_lapsed: bool) -> None:
+    (tx.insert if have_lapsed else tx.delete)(lapsed_documents, id=ids)

@@ -66,6 +66,10 @@ class Transaction:
         if filled := _fill(columns):
             self.dialect.update(self.connection, table, filled)
 
+    def delete(self, table: Table, /, **key: Any) -> None:
+        if filled := _fill(key):
+            self.dialect.delete(self.connection, table, filled)
+
     def allocate(self, counter: str, count: int = 1) -> range:
         """New ids. They are never reused, and since writers take turns, they rise in the order of commits."""
         if not count:

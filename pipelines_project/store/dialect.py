@@ -27,6 +27,9 @@ class Dialect(ABC):
         """Set the other columns of the rows that the primary-key columns pick."""
 
     @abstractmethod
+    def delete(self, connection: Connection, table: Table, keys: Columns) -> None: ...
+
+    @abstractmethod
     def among(self, column: ColumnElement[Any], values: Collection[Any]) -> ColumnElement[bool]:
         """`IN`, with one parameter however many values there are."""
 

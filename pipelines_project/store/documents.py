@@ -4,10 +4,11 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import case, delete, select, update
 
 from pipelines_project.model.access import Scope
-from pipelines_project.model.document import Deletion, Version, Visibility
+from pipelines_project.model.actions import Description
+from pipelines_project.model.document import Deletion, Status, Version, Visibility
 from pipelines_project.model.text import to_json
 from pipelines_project.store import memories, places
 from pipelines_project.store.database import Transaction
@@ -33,6 +34,24 @@ def guarded_by(acl_ids: list[int] | list[int | None]) -> dict[str, Any]:
     return dict.fromkeys(("acl_id", "published_acl_id", "guard_id"), acl_ids)
 
 
+def described(descriptions: Collection[Description]) -> dict[str, Any]:
+    return {name: [getattr(each, name) for each in descriptions] for name in Description.__struct_fields__}
+
+
+def advance(tx: Transaction, ids: list[int], status: Status, error: str | None) -> None:
+    """One that is done stays so, and is served, while its next version comes along."""
+    is_done, chosen = documents.c.status == "done", update(documents).where(_among(tx, ids))
+    steps = {"status": case((is_done, "done"), else_=status), "next_status": case((is_done, status))}
+    tx.execute(chosen.values(**steps, error=error, updated_at=time.time()))
+
+
+def take_over(tx: Transaction, replacements: Mapping[int, Description]) -> None:
+    if replacements:
+        revise(tx, list(replacements), **described(replacements.values()), next_status=None)
+        newest = dict.fromkeys(("published_acl_id", "guard_id"), documents.c.acl_id)
+        tx.execute(update(documents).where(_among(tx, replacements)).values(newest))
+
+
 def serving(versions: Sequence[Version]) -> dict[str, Any]:
     """The columns of documents that are done."""
     return {
@@ -54,7 +73,8 @@ def mark_deleted(tx: Transaction, ids: list[int], deletion: Deletion, reason: st
     """Returns how many memories went with them. One that left its source keeps its links, for its return."""
     if not ids:
         return 0
-    revise(tx, ids, status="deleted", deletion=deletion, delete_reason=reason, chunk_count=0, memory_count=0)
+    emptied = {"chunk_count": 0, "memory_count": 0, "next_status": None}
+    revise(tx, ids, status="deleted", deletion=deletion, delete_reason=reason, **emptied)
     linked = memories.linked(tx, ids) if deletion is Deletion.LEFT_SOURCE else memories.unlink(tx, ids)
     return memories.remove_orphans(tx, linked)
 

@@ -1,14 +1,15 @@
 """The queue of submitted documents. A job goes by its document's id, and moves only under its lease."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import takewhile
 from typing import Any
 from uuid import uuid4
 
-from msgspec import Struct
-from sqlalchemy import func, select, update
+from msgspec import Struct, json
+from sqlalchemy import delete, func, select, update
 
+from pipelines_project.model.actions import Description
 from pipelines_project.model.text import Json, timestamp
 from pipelines_project.store.access import Reader
 from pipelines_project.store.database import Transaction, columns_of, matching
@@ -21,6 +22,7 @@ _WITH_DOCUMENT = memory_jobs.join(documents, documents.c.id == jobs.document_id)
 _is_open = jobs.completed_at.is_(None)
 _is_leased = jobs.lease.is_not(None)
 _UNLEASED = {"lease": None, "lease_holder": None}
+_ENDED = {"upload": None, "replacement": None, **_UNLEASED}
 
 
 class Job(Struct, array_like=True):
@@ -37,6 +39,16 @@ class Job(Struct, array_like=True):
     content_type: str | None
     title: str | None
     text_id: int | None
+    replacement: str | None
+
+    def __post_init__(self) -> None:
+        if new := self.description:  # the row still describes the last version
+            self.source_type, self.source_url = new.source_type, new.source_url
+            self.content_type, self.title, self.text_id = new.content_type, new.title, None
+
+    @property
+    def description(self) -> Description | None:
+        return None if self.replacement is None else json.decode(self.replacement, type=Description)
 
 
 class Lease(Struct, array_like=True):
@@ -66,16 +78,24 @@ class _Described(Struct, array_like=True):
     completed_at: float | None
 
 
-def add(
-    tx: Transaction, ids: list[int], quick: list[bool], uploads: list[bytes | None], submitters: list[str | None]
-) -> list[str]:
-    """Returns the jobs' public ids."""
-    keys, now = [str(uuid4()) for _ in ids], time.time()
+class Order(Struct):
+    document_id: int
+    quick: bool
+    upload: bytes | None
+    submitter: str | None
+    replacement: str | None = None
+
+
+def add(tx: Transaction, orders: Sequence[Order]) -> list[str]:
+    """Returns the jobs' public ids. A document's earlier job starts over under its id, and loses its worker."""
+    replaced = [each.document_id for each in orders if each.replacement]
+    earlier = delete(memory_jobs).where(tx.among(jobs.document_id, replaced)).returning(jobs.document_id, jobs.key)
+    kept = dict(tx.tuples(earlier)) if replaced else {}
+    keys = [kept.get(each.document_id) or str(uuid4()) for each in orders]
     fresh = {"job_type": "document_ingest", "status": "pending", "attempts": 0}
-    times = dict.fromkeys(("available_at", "created_at", "updated_at"), now)
-    tx.insert(
-        memory_jobs, document_id=ids, key=keys, quick=quick, upload=uploads, submitter=submitters, **fresh, **times
-    )
+    times = dict.fromkeys(("available_at", "created_at", "updated_at"), time.time())
+    given = {name: [getattr(each, name) for each in orders] for name in Order.__struct_fields__}
+    tx.insert(memory_jobs, key=keys, **given, **fresh, **times)
     return keys
 
 
@@ -121,11 +141,11 @@ def release(tx: Transaction, ids: Collection[int], error: str | None, delay: flo
 
 
 def complete(tx: Transaction, ids: Collection[int]) -> None:
-    _change(tx, ids, status="completed", error=None, completed_at=time.time(), upload=None, **_UNLEASED)
+    _change(tx, ids, status="completed", error=None, completed_at=time.time(), **_ENDED)
 
 
 def give_up(tx: Transaction, number: int, error: str) -> None:
-    _change(tx, [number], status="dead", error=error, completed_at=time.time(), upload=None, **_UNLEASED)
+    _change(tx, [number], status="dead", error=error, completed_at=time.time(), **_ENDED)
 
 
 def _change(tx: Transaction, ids: Collection[int], **values: Any) -> None:

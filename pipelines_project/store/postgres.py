@@ -70,6 +70,11 @@ class Postgres(Dialect):
         statement = f"UPDATE {table.name} SET {changes} FROM {_unnest(connection, table, columns)} WHERE {match}"
         connection.exec_driver_sql(statement, tuple(map(array_literal, columns.values())))
 
+    def delete(self, connection: Connection, table: Table, keys: Columns) -> None:
+        match = " AND ".join(f'{table.name}."{key}" = given."{key}"' for key in keys)
+        statement = f"DELETE FROM {table.name} USING {_unnest(connection, table, keys)} WHERE {match}"
+        connection.exec_driver_sql(statement, tuple(map(array_literal, keys.values())))
+
     def among(self, column: ColumnElement[Any], values: Collection[Any]) -> ColumnElement[bool]:
         def any_of(given: Collection[Any]) -> ColumnElement[Any]:
             return any_(cast(literal(array_literal(given), NullType()), ARRAY(column.type)))

@@ -7,8 +7,9 @@ from msgspec import Struct
 from sqlalchemy import ColumnElement, Table, delete, except_, func, select, update
 
 from pipelines_project.model.document import Deletion
+from pipelines_project.model.standing import SOURCE
 from pipelines_project.model.text import to_json
-from pipelines_project.store import pruning, retrieval
+from pipelines_project.store import identities, pipelines, pruning, retrieval
 from pipelines_project.store import tables as t
 from pipelines_project.store.database import Store, Transaction, columns_of
 from pipelines_project.store.memories import is_linked, is_live
@@ -82,6 +83,8 @@ def erase_records(tx: Transaction, key: str, ids: Collection[str] | None) -> Cou
     if ids is None:
         erased["runs"] = pruning.remove_runs(tx, tx.scalars(select(t.runs.c.id).where(t.runs.c.pipeline_key == key)))
         tx.execute(delete(t.handles).where(_is_handle_of(key)))
+        if stored := pipelines.get(tx, key):
+            identities.forget(tx, SOURCE + (stored.local_prefix or key))
         tx.execute(delete(t.pipelines).where(t.pipelines.c.key == key))
     return erased
 

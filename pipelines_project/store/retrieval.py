@@ -18,7 +18,15 @@ BUILT_IN_FIELDS = {
     "document_id": documents.c.key,
     **{
         name: documents.c[name]
-        for name in ("pipeline_key", "source_record_id", "source_type", "content_type", "title", "modified_at")
+        for name in (
+            "pipeline_key",
+            "source_record_id",
+            "external_id",
+            "source_type",
+            "content_type",
+            "title",
+            "modified_at",
+        )
     },
 }
 """Metadata of the same name can't stand in for these."""
@@ -41,6 +49,7 @@ class Hit(Struct, array_like=True):
     fields: str | None
     pipeline_key: str | None
     source_record_id: str | None
+    external_id: str | None
     place: str | None
     path: str | None
     modified_at: str | None

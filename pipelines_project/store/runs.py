@@ -148,6 +148,7 @@ def _summary(run: StoredRun, listed: Listing) -> Json:
         **run.counts,
         **({"continues": True} if run.progress.continues else {}),
         "unlisted": [{"part": gap.prefix, "reason": gap.reason} for gap in listed.gaps],
+        **({"groups_unread": listed.people_error} if listed.people_error else {}),
         "options": from_json(run.options_json),
         "error": run.error,
         "started_at": timestamp(run.started_at),

@@ -78,6 +78,10 @@ class Sqlite(Dialect):
         rows = list(zip(*(columns[name] for name in others + keys), strict=True))
         connection.exec_driver_sql(f"UPDATE {table.name} SET {changes} WHERE {match}", rows)
 
+    def delete(self, connection: Connection, table: Table, keys: Columns) -> None:
+        match = " AND ".join(f'"{key}" = ?' for key in keys)
+        connection.exec_driver_sql(f"DELETE FROM {table.name} WHERE {match}", list(zip(*keys.values(), strict=True)))
+
     def among(self, column: ColumnElement[Any], values: Collection[Any]) -> ColumnElement[bool]:
         return column.bool_op("IN")(_Items(to_json(list(values))))
 

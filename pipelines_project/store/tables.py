@@ -235,7 +235,8 @@ documents = Table(
     Index("documents_by_key", "key", unique=True),
     Column("path", Text),
     Column("modified_at", Text),  # as the source gave it, in ISO 8601
-    Column("external_id", Text),  # reserved
+    Column("external_id", Text),
+    Column("next_status", Text),  # of the submission that will replace a version that is done
     _partial("documents_by_external_id", "scope_id", "external_id", where="external_id IS NOT NULL"),
     _partial("documents_unchecked", "pipeline_key", where="acl_checked_at IS NOT NULL"),
     _partial("documents_by_url", "url_key", where="url_key IS NOT NULL"),
@@ -285,6 +286,9 @@ changes = Table(
     _required("created_at", Double),
 )
 
+# The documents whose expiry the change log has told of.
+lapsed_documents = Table("lapsed_documents", schema, _key("id"))
+
 memory_jobs = Table(
     "memory_jobs",
     schema,
@@ -304,6 +308,7 @@ memory_jobs = Table(
     Column("completed_at", Double),  # set once the job is completed or dead
     Column("upload", LargeBinary),  # an uploaded file's bytes, until then
     Column("submitter", Text),  # for a file on the server, whose permissions are checked as it is read
+    Column("replacement", Text),  # what the document will say of itself, if this is a new version of it
     Index("memory_jobs_by_key", "key", unique=True),
     _partial("memory_jobs_open", "quick", "document_id", where="completed_at IS NULL"),
     _partial("memory_jobs_leased", "lease", where="lease IS NOT NULL"),
@@ -342,8 +347,6 @@ identities = Table(
     _key("also", Text),  # an alias of it, or a group that it belongs to
     Column("origin", Text, primary_key=True, server_default="csv"),
 )
-
-# Reserved for directories, the audit log and targets
 
 identity_origins = Table(
     "identity_origins", schema, _key("name", Text), Column("read_at", Double), Column("state", Text)

@@ -19,6 +19,7 @@ from pipelines_project.sync.choices import letters_to_retry, quoted
 from pipelines_project.sync.downloads import download
 from pipelines_project.sync.intake import Intake
 from pipelines_project.sync.run import Run
+from pipelines_project.sync.source_people import read_people
 
 
 def apply_terms(run: Run) -> None:
@@ -47,6 +48,8 @@ def apply_terms(run: Run) -> None:
 
 def list_source(run: Run, connector: Connector[Any]) -> None:
     lister = _Lister(run, connector)
+    if run.options.lists:
+        lister.listing.people_error, lister.listing.has_stale_people = read_people(run, connector)
     for listed in lister.chosen() if run.options.by_id else lister.listed():
         lister.add(listed)
     lister.flush()

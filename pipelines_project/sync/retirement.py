@@ -2,6 +2,7 @@
 
 import time
 
+from pipelines_project.access.origins import retire_directories
 from pipelines_project.config import Settings
 from pipelines_project.config.additions import NONE
 from pipelines_project.documents.apply import Origin, apply
@@ -16,6 +17,7 @@ from pipelines_project.sync.settlement import end_run
 def retire_departed(store: Store, settings: Settings) -> dict[str, int]:
     """Returns how many documents each newly retired pipeline has."""
     ours = {None, configuration_of(settings, store), configuration_of(settings, store, settings.additions is not NONE)}
+    retire_directories(store, settings.directories, ours)
 
     def has_departed(stored: StoredPipeline) -> bool:
         return stored.key not in settings.pipelines and stored.retired_at is None and stored.configuration in ours

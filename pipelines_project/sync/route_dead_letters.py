@@ -21,7 +21,7 @@ def finish(run: Run, embeds: bool) -> str | None:
         review(run)  # now that the new records are read, it shows which of the missing ones moved
     with run.commit() as tx:
         stored, listing = runs.get(tx, run.id), runs.listing(tx, run.id)
-        counts, errors = stored.counts, [listing.error]
+        counts, errors = stored.counts, [listing.error, listing.people_error if listing.has_stale_people else None]
         if held := counts.get("records_held"):
             errors.append(held_in_words(held, listing.is_empty and (listing.full or run.options.by_id)))
         errors.append(outage(counts))

@@ -60,4 +60,4 @@ def is_failing(run: Run, before: Stage, embeds: bool) -> bool:
         return bool(run.summary().get("records_held"))
     if some_are_away:  # only settling the run shows whether they moved
         return finish(run, embeds) is not None
-    return bool(listing.error or outage(counts))
+    return bool(listing.error or (before is Stage.END and listing.has_stale_people) or outage(counts))

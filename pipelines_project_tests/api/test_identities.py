@@ -177,7 +177,7 @@ def test_a_join_that_is_already_stored_is_reported(site):
     links = {("user:docs:admin", "user:ann@x.com"), ("user:docs:admin", "user:bob@x.com")}
     members = {("user:ann@x.com", "group:all@x.com"), ("user:cy@x.com", "group:all@x.com")}
     with site.store.write() as tx:
-        identities.replace(tx, links | {link[::-1] for link in links} | members)
+        identities.replace_imported(tx, links | {link[::-1] for link in links} | members)
 
     assert site.json("identities", "list")["joined_addresses"] == [["user:ann@x.com", "user:bob@x.com"]]
     assert "user:ann@x.com and user:bob@x.com" in site.cli("identities", "list").err

@@ -1,5 +1,6 @@
 """Submit, upload, read and delete documents."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request
@@ -10,13 +11,12 @@ from starlette.responses import JSONResponse
 
 from pipelines_project.api import responses
 from pipelines_project.api.callers import Asking, Served, submitter
-from pipelines_project.api.requests import Described, Limit, NewDocument, Offset, Uploads
-from pipelines_project.documents.submitting import Submission
+from pipelines_project.api.requests import Limit, Offset, Uploads
+from pipelines_project.documents.drafts import NewDocument, too_large
+from pipelines_project.documents.submitting import Submission, accepted
 from pipelines_project.model.document import Status
 from pipelines_project.model.errors import ConfigError
-from pipelines_project.model.text import Json, clean, to_json
-from pipelines_project.net.errors import TooLargeError
-from pipelines_project.net.urls import parse
+from pipelines_project.model.text import Json, clean
 
 router = APIRouter(tags=["Documents"])
 
@@ -30,24 +30,8 @@ router = APIRouter(tags=["Documents"])
 async def submit_document(body: NewDocument, request: Request, services: Served) -> JSONResponse:
     """Answers once the document and its job are committed. The worker does the rest."""
     caller, limit = submitter(request, body.agent_id, body.project), services.settings.documents.max_content_bytes
-    text, url = body.content if body.source_type == "text" else None, body.url or None
-    if text and len(text.encode()) > limit:
-        raise TooLargeError(_too_large("content", limit))
-    if url and body.source_type == "url" and parse(url := url.strip()).userinfo:
-        raise ConfigError("url: can't hold a user name or password, since every reader would see it")
-    if url and body.source_type == "file":
-        url = await run_in_threadpool(services.file_roots.url_for, url, caller)
-    receipt = await services.submit(
-        Submission(
-            caller=caller,
-            source_type=body.source_type,
-            text=text,
-            url=url,
-            title=body.title,
-            content_type=body.content_type,
-            **_details(body),
-        )
-    )
+    check = partial(body.submission, caller, services.file_roots, limit)
+    receipt = accepted(await services.submit(await run_in_threadpool(check) if body.source_type == "file" else check()))
     return JSONResponse(receipt, 200 if "deduplicated" in receipt else 201)
 
 
@@ -65,32 +49,23 @@ def upload_files(
     caller = submitter(request, described.agent_id, described.project)
     limit = services.settings.documents.max_content_bytes
     names = [clean(file.filename or "").replace("\\", "/").rpartition("/")[2][-255:] for file in form.files]
-    accepted = {
+    fitting = {
         at: Submission(
             caller=caller,
             source_type="file",
             upload=file.file.read(),
             title=names[at],
             content_type=file.content_type and clean(file.content_type[:255]),
-            **_details(described),
+            **described.details(),
         )
         for at, file in enumerate(form.files)
         if (file.size or 0) <= limit
     }
-    if not accepted:
-        raise TooLargeError(_too_large(names[0], limit))
-    receipts = dict(zip(accepted, services.submit_all(list(accepted.values())), strict=True))
-    refusal = {"status": "failed", "error": _too_large("The file", limit)}
+    if not fitting:
+        raise too_large(names[0], limit)
+    receipts = dict(zip(fitting, map(accepted, services.submit_all(list(fitting.values()))), strict=True))
+    refusal = {"status": "failed", "error": str(too_large("The file", limit))}
     return {"files": [{"fileName": name, **receipts.get(at, refusal)} for at, name in enumerate(names)]}
-
-
-def _details(body: Described) -> Json:
-    acl = body.acl.resolve() if body.acl else None
-    return {"connector_id": body.connector_id, "metadata": to_json(body.metadata or {}), "acl": acl}
-
-
-def _too_large(what: str, limit: int) -> str:
-    return f"{what} is larger than `maxContentBytes`, {limit:,} bytes"
 
 
 @router.get("/documents", response_model=responses.Documents)

@@ -6,8 +6,9 @@ from fastapi import APIRouter, Depends
 
 from pipelines_project.api import responses
 from pipelines_project.api.callers import Admin, Served
-from pipelines_project.api.requests import Limit, Name, Offset, RecordId, Retry, Trigger
+from pipelines_project.api.requests import Limit, Offset, RecordId, Retry, Trigger
 from pipelines_project.config import Settings
+from pipelines_project.documents.drafts import Name
 from pipelines_project.documents.library import MAX_PAGE
 from pipelines_project.model.errors import NotFoundError
 from pipelines_project.model.runs import RunOptions

@@ -1,6 +1,6 @@
 """The `python` source: a user's own connector, with the globs, limits and errors that the built-in ones have."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -22,7 +22,7 @@ from pipelines_project.model.errors import (
     describe,
 )
 from pipelines_project.model.text import Json
-from pipelines_project.sources.contract import Connector, Context, End, Fetched, Page, Record
+from pipelines_project.sources.contract import Connector, Context, End, Fetched, Group, Page, Person, Record
 from pipelines_project.sources.selection import Selection
 
 # msgspec doesn't check a struct that is built in code, and a wrong type would fail far from its cause.
@@ -76,6 +76,20 @@ class PythonConnector(Connector[PythonSettings]):
                 f"The file is too large: {len(fetched.data):,} bytes, and the limit is {MAX_FILE_BYTES:,}"
             )
         return Fetched(record, fetched.data)
+
+    def people(self) -> Iterator[Person | Group] | None:
+        with self._failing_as(UnavailableError):
+            entries = self._connector.people()
+        return None if entries is None else self._checked_people(entries)
+
+    def _checked_people(self, entries: Iterable[Person | Group]) -> Iterator[Person | Group]:
+        with self._failing_as(UnavailableError):
+            for entry in entries:
+                self._expect("what `people` yields", entry, Person | Group)
+                self._expect("an id", entry.id, str)
+                for field in {"aliases", "users", "groups"}.intersection(entry.__struct_fields__):
+                    self._expect(f"`{field}`", getattr(entry, field), tuple | list)  # not a name's letters
+                yield entry
 
     def close(self) -> None:
         with self._borrowed:

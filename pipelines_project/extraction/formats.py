@@ -53,6 +53,7 @@ FORMATS = {
     "json": Format("application/json", "json", "json", version=2),
     "jsonl": Format("application/jsonl", "json", "jsonl ndjson", version=2),
     "ipynb": Format("application/x-ipynb+json", "notebook", "ipynb", "heading", version=2),
+    "boxnote": Format("application/x-boxnote+json", "box_note", "boxnote", "heading"),
     "xml": Format("application/xml", "xml", "xml", version=2),
     "pointer": Format("application/internet-shortcut", "pointer", POINTERS, version=2),
     "markdown": Format("text/markdown", "markdown", "md markdown mdx", "heading", version=2),

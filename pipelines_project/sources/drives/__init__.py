@@ -1,1 +1,1 @@
-"""What Google Drive and SharePoint have in common: files by id, in folders that pass their permissions down."""
+"""What Google Drive, SharePoint and Box have in common: files by id, in folders that pass their permissions down."""

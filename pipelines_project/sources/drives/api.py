@@ -10,7 +10,7 @@ from pipelines_project.net.client import HttpClient, Response
 from pipelines_project.net.urls import origin, parse, redact
 
 PATIENCE_SECONDS = 300
-"""How long throttling is waited out. Both services count their quotas by the minute."""
+"""How long throttling is waited out. The services count their quotas by the minute."""
 
 
 class DriveDownError(UnavailableError):
@@ -27,7 +27,7 @@ class RefusedError(RecordError):
 
     @property
     def is_denial(self) -> bool:
-        """Both services answer 404 for what the caller may not see. A 401 is the answer to a new token."""
+        """The services answer 404 for what the caller may not see. A 401 is the answer to a new token."""
         return self.status in (401, 403, 404)
 
 
@@ -68,13 +68,13 @@ class Api:
         self._trusted = (base, *also)
         self._http = HttpClient(auth=self.token, is_throttled=_is_throttled, patience=PATIENCE_SECONDS)
 
-    def get(self, path: str, **options: Any) -> Response:
+    def get(self, path: str, expected: tuple[int, ...] = (200,), **options: Any) -> Response:
         url = self._base + path if path.startswith("/") else path
         home = origin(parse(url))
         if home not in (origin(parse(trusted)) for trusted in self._trusted):
             raise RecordError(f"{self._service} gave a link to {home}, which isn't trusted with its token")
         response = self._http.get(url, **options)
-        if response.status == 200:
+        if response.status in expected:
             return response
         code, detail = _error_in(response)
         message = " ".join(filter(None, (f"{self._service} answered {response.status}", code, detail)))
@@ -83,7 +83,7 @@ class Api:
         raise RefusedError(message, response.status, code)
 
     def json(self, path: str, **options: Any) -> Json:
-        answer = _object_in(self.get(path, **options))
+        answer = object_in(self.get(path, **options))
         if answer is None:
             raise TransientError(f"{self._service} answered with something other than a JSON object")
         return answer
@@ -111,7 +111,7 @@ class _Fields(dict[str, Any]):
         raise TransientError(f"The answer has no `{name}`")
 
 
-def _object_in(response: Response) -> Json | None:
+def object_in(response: Response) -> Json | None:
     try:
         answer = response.json(object_pairs_hook=lambda pairs: _Fields(each for each in pairs if each[1] is not None))
     except ValueError:
@@ -120,10 +120,12 @@ def _object_in(response: Response) -> Json | None:
 
 
 def _error_in(response: Response) -> tuple[str, str]:
-    match _object_in(response):
+    match object_in(response):
         case {"error": {"errors": [{"reason": str(code)}, *_], "message": str(message)}}:  # Google
             return code, f"({message})"
         case {"error": {"code": str(code), "message": str(message)}}:  # Microsoft
+            return code, f"({message})"
+        case {"type": "error", "code": str(code), "message": str(message)}:  # Box
             return code, f"({message})"
     return "", ""
 

@@ -25,7 +25,7 @@ class DriveState(Struct):
 
 
 class DriveListing:
-    """Neither feed names the files below a folder that was moved, deleted or shared, so those are scanned."""
+    """No feed names the files below a folder that was moved, deleted or shared, so those are scanned."""
 
     def __init__(self, drive: Drive, saved: DriveState | None, settings: SourceSettings, pool: Executor) -> None:
         self.drive = drive

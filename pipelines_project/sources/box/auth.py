@@ -58,7 +58,7 @@ def _signed_grant(settings: BoxSettings, kind: str) -> Json:
     pair = app["appAuth"]
     key = load_pem_private_key(pair["privateKey"].encode(), (pair.get("passphrase") or "").encode() or None)
     if not isinstance(key, RSAPrivateKey):
-        raise TypeError
+        raise TypeError("Box takes only RSA keys")
     claims = {
         "iss": app["clientID"],
         "sub": settings.user_id or str(written["enterpriseID"]),
@@ -67,7 +67,7 @@ def _signed_grant(settings: BoxSettings, kind: str) -> Json:
         "jti": secrets.token_hex(32),
         "exp": int(time.time()) + _ASSERTION_SECONDS,
     }
-    assertion = jwt.encode(claims, key, "RS256", {"kid": pair["publicKeyID"]})
+    assertion = jwt.encode(claims, jwt.Key.load(key, "RS256"), headers={"kid": pair["publicKeyID"]})
     keep_secret(app["clientSecret"])
     keep_secret(assertion)
     return {

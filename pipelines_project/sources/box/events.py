@@ -51,7 +51,10 @@ def _named_by(event: Json) -> Iterator[str]:
         return
     source = event.get("source", {})
     match source.get("item", source):  # a collaboration names its item
-        case {"type": "file" | "folder" as of, "id": box_id} | {"item_type": "file" | "folder" as of, "item_id": box_id}:
+        case {"type": "file" | "folder" as of, "id": box_id} | {
+            "item_type": "file" | "folder" as of,
+            "item_id": box_id,
+        }:
             yield key_of(of, box_id)
         case {"type": "web_link"}:
             pass

@@ -46,16 +46,16 @@ class BoxFolder(Drive):
             return dict(zip(keys, pool.map(self._changed, keys), strict=True)), cursor
 
     def scan(self, folders: Collection[str], enters: Callable[[str], bool]) -> Iterator[list[Item]]:
-        waiting, listed, yielded = [Item(id=key) for key in folders], set(folders), set[str]()
+        waiting, listed, yielded = list(folders), set(folders), set[str]()
         with ThreadPoolExecutor(THREADS) as pool:
             while waiting:
                 batch = waiting[-THREADS:]
                 del waiting[-THREADS:]
-                children = {item.id: item for held in pool.map(self._children, batch) for item in held}
-                yield (items := [item for item in children.values() if item.locked or item.id not in yielded])
-                found = [item for item in items if item.is_folder]
-                waiting += [folder for folder in found if folder.id not in listed and enters(folder.id)]
-                yielded.update(folder.id for folder in found)
+                items = {item.id: item for held in pool.map(self._children, batch) for item in held}
+                yield [item for key, item in items.items() if key not in yielded]
+                found = [key for key, item in items.items() if item.is_folder and key not in yielded]
+                waiting += [key for key in found if key not in listed and enters(key)]
+                yielded.update(found)
 
     def item(self, item_id: str) -> Item:
         self._listed.holders.pop(item_id, None)
@@ -76,24 +76,30 @@ class BoxFolder(Drive):
             grants.holders[key] = Holder.of(entry)
         return as_item(entry, next(reversed(folders_above(entry)), None))
 
+    def _if_present(self, key: str) -> Item:
+        try:
+            return self._look_up(key, self._listed)
+        except RefusedError as error:
+            if error.status != 404:
+                raise
+            return Item(id=key)
+
     def _changed(self, key: str) -> Item:
         try:
-            item = self._look_up(key, self._listed)
-        except RecordError as error:
-            if isinstance(error, RefusedError) and error.status == 404:
-                return Item(id=key)
+            item = self._if_present(key)
+        except RecordError:
             raise CursorExpiredError from None  # one item mustn't block the feed: a listing decides
         item.reshared = item.is_folder
         return item
 
-    def _children(self, folder: Item) -> list[Item]:
-        entries = self._api.by_marker(f"{address_of(folder.id)}/items", usemarker=True, fields=FIELDS)
+    def _children(self, folder: str) -> list[Item]:
+        entries = self._api.by_marker(f"{address_of(folder)}/items", usemarker=True, fields=FIELDS)
         try:
-            return [self._child(entry, folder.id) for entry in entries if entry["type"] in ("file", "folder")]
+            return [self._child(entry, folder) for entry in entries if entry["type"] in ("file", "folder")]
         except RefusedError as error:
-            if not (folder.parent and error.is_denial):
-                raise
-            return [Item(id=folder.id, parent=folder.parent, name=folder.name, locked=True)]
+            if error.status == 404 and folder != self._top and not self._if_present(folder).is_folder:
+                return []  # it left after its parent was listed
+            raise RefusedError(f"{error} for {address_of(folder)}", error.status) from None
 
     def _child(self, entry: Json, parent: str) -> Item:
         item, holder, holders = as_item(entry, parent), Holder.of(entry), self._listed.holders

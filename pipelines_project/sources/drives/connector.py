@@ -179,9 +179,12 @@ def _download_unchanged(drive: Drive, record: Record) -> bytes | None:
         try:
             data = drive.download(record)
         except RefusedError as error:
-            if error.status == 404 and not _item(drive, record.id).record:
+            if error.status == 404 and _has_changed(drive, record):
                 return None
             raise
-        now = _item(drive, record.id)
-    before = record.watermark, record.name, record.system_metadata["parent_id"]
-    return data if now.record and (now.record.watermark, now.record.name, now.parent) == before else None
+        return None if _has_changed(drive, record) else data
+
+
+def _has_changed(drive: Drive, record: Record) -> bool:
+    now, before = _item(drive, record.id), (record.watermark, record.name, record.system_metadata["parent_id"])
+    return not now.record or (now.record.watermark, now.record.name, now.parent) != before

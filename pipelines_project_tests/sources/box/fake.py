@@ -147,7 +147,9 @@ class FakeBox(FakeService):
         subject = form.get("box_subject_type"), form.get("box_subject_id")
         if form["grant_type"] == "urn:ietf:params:oauth:grant-type:jwt-bearer":
             audience, assertion = f"{self.url}/oauth2/token", form["assertion"]
-            claims = jwt.decode(assertion, private_key().public_key(), ["RS256"], audience=audience, issuer="app")
+            claims = jwt.decode(
+                assertion, jwt.Key.load(private_key().public_key(), "RS256"), audience=audience, issuer="app"
+            )
             is_sound = claims["exp"] <= time.time() + 60 and 16 <= len(claims["jti"]) <= 128
             is_sound &= jwt.get_unverified_header(assertion)["kid"] == "key-1"
             subject = (claims["box_sub_type"], claims["sub"]) if is_sound else None

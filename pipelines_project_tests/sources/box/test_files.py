@@ -81,12 +81,26 @@ def test_a_refused_top_folder_hides_everything(box):
     assert [gap.denied for gap in replica.gaps] == [True] and replica.contents == {file: b"Text"}
 
 
-def test_a_refused_subfolder_is_reported_and_spares_the_rest(box):
+def test_a_folder_that_leaves_during_a_listing_spares_the_rest(box):
     box.put("team/a.txt", b"A")
     other, replica = box.put("b.txt", b"B"), synced(box)
-    with box.failing(f"/folders/{number(box.at('team'))}/items", 403):
+    listing = f"/folders/{number(box.at('team'))}/items"
+    with box.when(lambda request: request.path.endswith(listing), lambda _: box.delete("team"), times=1):
         replica.sync()
-    assert replica.contents == {other: b"B"} and "team" in replica.gaps[0].reason
+    assert replica.contents == {other: b"B"} and not replica.gaps
+
+
+@pytest.mark.parametrize("status", [403, 404])
+def test_a_refused_subfolder_cannot_keep_a_revoked_grant(box, status):
+    file = box.put("team/deep/a.txt", b"A")
+    box.share_folder("team", True)
+    replica, folder = synced(box), f"/folders/{number(box.at('team/deep'))}"
+    box.share_folder("team", False)
+    with box.failing(f"{folder}/items", status), pytest.raises(ConfigError, match=folder):
+        replica.sync(False)
+    assert [(gap.prefix, gap.denied) for gap in replica.gaps] == [("", True)]
+    replica.sync(False)
+    assert READER not in replica.readers(file) and replica.contents == {file: b"A"}
 
 
 def test_requests_grow_with_folders_and_changes_rather_than_files(box):

@@ -14,7 +14,7 @@ def node(kind, *content, **attrs):
 
 
 def read_note(note):
-    return read(File(name="a.boxnote", data=json.dumps(note).encode()), Options(10**6))
+    return read(File(name="a.boxnote", data=json.dumps(note).encode()), Options(10**6, False, 60, 2**30))
 
 
 def test_a_note_keeps_its_structure_and_its_text_stays_text():
@@ -32,7 +32,7 @@ def test_a_note_keeps_its_structure_and_its_text_stays_text():
         node("a type to come", node("paragraph", "Kept")),
     )
     result = read_note({"doc": tree, "savepoint_metadata": {"allAuthorNames": {"1": "An author"}}})
-    for piece in ("## Birds\n", "A heron in ~~May~~", "<script>x</script>", "[x] Count", "| Egret | 3 |", "Kept"):
+    for piece in ("## Birds\n", "A heron in ~~May~~", r"\<script>x", "[x] Count", "| Egret | 3 |", "Kept"):
         assert piece in result.text
     assert "author" not in result.text and result.left_out == ("1 picture",)
 

@@ -49,5 +49,5 @@ def test_a_partial_read_raises_but_a_deleted_group_is_empty(box):
         assert groups(box) == {"docs:1": []}
     with box.failing("/memberships", 500), pytest.raises(RecordError):
         groups(box)
-    with box.failing("/memberships", 403), pytest.raises(ConfigError, match="manage_managed_users.*manage_groups"):
+    with box.failing("/memberships", 403), pytest.raises(ConfigError, match=r"manage_managed_users.*manage_groups"):
         groups(box)

@@ -18,7 +18,9 @@ def test_the_acl_has_logins_and_the_grants_have_ids_too(box):
     editor, viewer, team = box.user("editor@example.com"), box.user("viewer@example.com"), box.group()
     box.grant("team", box.invite(editor, "viewer uploader"), box.invite(team, "previewer", expires_at=FUTURE))
     gone = box.user("gone@example.com") | {"is_active": False}
-    box.grant("team/a.txt", box.invite(editor), box.invite(viewer), box.invite(gone), box.invite(None, status="pending"))
+    box.grant(
+        "team/a.txt", box.invite(editor), box.invite(viewer), box.invite(gone), box.invite(None, status="pending")
+    )
     box.set_link("team", link("company", "can_edit"))
     (replica := Replica(box.connector)).sync()
     permissions = replica.records[file].permissions

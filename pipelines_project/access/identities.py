@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from pipelines_project.access.claims import OIDC_USER
 from pipelines_project.model.access import ORGANISATION, principal
 from pipelines_project.model.standing import CSV, reached_from
 from pipelines_project.model.tokens import TOKEN_USER
@@ -25,7 +26,7 @@ def unmatched(tx: Transaction, domains: Iterable[str]) -> list[str]:
         for name in identities.granted(tx)
         if name not in matched
         and (name.startswith("group:") or (name.startswith("user:") and not name.endswith(ours)))
-        and not name.startswith(f"user:{TOKEN_USER}")
+        and not name.startswith((f"user:{TOKEN_USER}", f"user:{OIDC_USER}"))
     )
 
 

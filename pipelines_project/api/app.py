@@ -14,7 +14,7 @@ from pipelines_project.api.errors import response_for
 from pipelines_project.api.gate import Gate
 from pipelines_project.api.parameters import KNOWN_PARAMETERS
 from pipelines_project.api.responses import Error
-from pipelines_project.api.routes import changes, documents, operations, pipelines, search
+from pipelines_project.api.routes import changes, documents, mcp, operations, pipelines, search
 from pipelines_project.api.services import Services
 
 _ERRORS: dict[int | str, dict[str, Any]] = {
@@ -41,6 +41,7 @@ def create_app(services: Services) -> FastAPI:
     for routes in (documents, search, changes, pipelines):
         app.include_router(routes.router, prefix="/api", dependencies=[BEARER, KNOWN_PARAMETERS])
     app.include_router(operations.router)
+    app.include_router(mcp.router)
     return app
 
 

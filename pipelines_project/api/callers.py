@@ -5,6 +5,7 @@ from typing import Annotated, NamedTuple
 from fastapi import Depends, Query, Request
 from fastapi.security import HTTPBearer
 
+from pipelines_project.access.audit import Visitor
 from pipelines_project.api.services import Services
 from pipelines_project.documents.drafts import Name
 from pipelines_project.model.access import Caller
@@ -13,6 +14,8 @@ from pipelines_project.model.tokens import Token
 
 BEARER = Depends(HTTPBearer(auto_error=False))
 """Only documents the header; the gate checks it."""
+ASKER_PARAMETERS = {"as": False, "groups": True, "agent_id": False, "project": False}
+"""Whether each may be repeated."""
 
 
 class Asker(NamedTuple):
@@ -24,19 +27,20 @@ class Asker(NamedTuple):
     agent: str | None
     project: str | None
 
-    def reader(
+    def visitor(
         self,
         user: str | None = None,
         groups: list[str] | None = None,
         agent: str | None = None,
         project: str | None = None,
-    ) -> Caller:
+    ) -> Visitor:
         """The arguments are what the body names."""
-        return self.token.caller(user or self.user, groups or self.groups, agent or self.agent, project or self.project)
+        named = (user or self.user, groups or self.groups, agent or self.agent, project or self.project)
+        return Visitor(self.token.id, self.token.caller(*named))
 
     def writer(self) -> Caller:
         _refuse_delegates(self.token)
-        return self.reader()
+        return self.visitor().caller
 
 
 def submitter(request: Request, agent: str | None, project: str | None) -> Caller:

@@ -20,6 +20,7 @@ _STATUSES = (
     (errors.ConflictError, 409),
     (errors.StaleCursorError, 410),
     (TooLargeError, 413),
+    (errors.IssuerUnavailableError, 503),
     (errors.ConfigError, 400),
     (errors.RecordError, 400),
 )

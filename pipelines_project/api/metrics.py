@@ -5,16 +5,18 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from pipelines_project.access.audit import AuditLog
 from pipelines_project.config import Settings
 from pipelines_project.model.document import STATUSES
-from pipelines_project.store import Store, catalog, dead_letters, jobs, runs
+from pipelines_project.store import Store, audit, catalog, dead_letters, jobs, runs
 
 
 class Metrics(Collector):
-    def __init__(self, store: Store, settings: Settings) -> None:
+    def __init__(self, store: Store, settings: Settings, audit_log: AuditLog) -> None:
+        self._audit_log = audit_log
         self._store = store
         self._keys = list(settings.pipelines)
         self._registry = registry = CollectorRegistry()
@@ -33,6 +35,7 @@ class Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
         with self._store.read() as tx:
             documents, backlog = dict.fromkeys(STATUSES, 0) | catalog.count_by_status(tx), jobs.backlog(tx)
+            lost = audit.lost(tx) + self._audit_log.lost
             letters = {key: dead_letters.total(tx, key) for key in self._keys}
             last_runs = {key: run for key in self._keys for run in runs.summaries(tx, key, limit=1)}
         waited = time.time() - backlog.oldest if backlog.oldest else 0
@@ -44,6 +47,7 @@ class Metrics(Collector):
         yield _gauge("dead_letters", "Failed records.", "pipeline", letters)
         yield _gauge("last_run_timestamp_seconds", "When the last run began.", "pipeline", started)
         yield _gauge("last_run_failed", "Whether the last run failed.", "pipeline", failed)
+        yield CounterMetricFamily("pipelines_audit_events_lost", "Events that the audit log had no room for.", lost)
 
 
 def _gauge(name: str, description: str, label: str, values: Mapping[str, float]) -> Metric:

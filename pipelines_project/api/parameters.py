@@ -10,9 +10,12 @@ from pipelines_project.model.text import Json
 
 
 async def _check(request: Request) -> None:
-    if not request.scope["query_string"]:
-        return
-    known, seen = _parameters(request.app)[request.scope["route"].name], set()
+    if request.scope["query_string"]:
+        refuse_unknown(request, _parameters(request.app)[request.scope["route"].name])
+
+
+def refuse_unknown(request: Request, known: dict[str, bool]) -> None:
+    seen = set()
     for name, _ in request.query_params.multi_items():
         if name not in known:
             advice = suggest(name[:100], known) if known else "This route takes none."

@@ -26,6 +26,8 @@ FIRST_TOKEN = "first-admin"
 
 
 def serve(store: Store, settings: Settings, host: str, port: int, works: bool, say: Callable[[str], None]) -> None:
+    settings.require("auth")
+    settings.require("api.publicUrl")
     is_ipv6 = ":" in host
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if is_ipv6 else socket.AF_INET)
@@ -40,7 +42,7 @@ def serve(store: Store, settings: Settings, host: str, port: int, works: bool, s
     except PipelinesError as error:
         log.warning("Search isn't ready: %s", describe(error))
     threading.Thread(target=services.searcher.preload, daemon=True).start()
-    with listener, services.worker.running() if services.worker else nullcontext():
+    with listener, services.audit, services.worker.running() if services.worker else nullcontext():
         url = f"http://{f'[{host}]' if is_ipv6 else host}:{listener.getsockname()[1]}"
         say(f"Listening on {url} (the routes are described at /docs)")
         http_server(services).run([listener])

@@ -8,6 +8,7 @@ import sys
 import typer
 
 from pipelines_project.cli import (
+    audit,
     changes,
     dead_letters,
     documents,
@@ -45,6 +46,7 @@ app.command()(serving.serve)
 app.command()(serving.worker)
 app.command()(serving.mcp)
 app.command()(identities.explain)
+app.command()(audit.audit)
 app.command()(changes.changes)
 for command in (
     upkeep.export,

@@ -13,7 +13,6 @@ import typer
 
 from pipelines_project.cli import common
 from pipelines_project.cli.output import print_json, say, warn
-from pipelines_project.model.access import Caller
 from pipelines_project.model.errors import ConfigError, ForbiddenError, MissingExtraError
 from pipelines_project.runtime.garbage import collect_often
 
@@ -84,20 +83,30 @@ def mcp(
         )
     if find_spec("mcp") is None:
         raise MissingExtraError("`pipelines mcp`", "mcp")
+    from pipelines_project.access.audit import AuditLog, Visitor
     from pipelines_project.api.mcp import create_server
+    from pipelines_project.api.reading import Reading
+    from pipelines_project.search import Searcher
     from pipelines_project.store import tokens
 
-    with common.project(config) as (settings, store):
+    with common.project(config) as (settings, store), AuditLog(store, settings.audit) as audit:
 
-        def caller() -> Caller:
+        def visitor(_: object = None) -> Visitor:
             if secret is None:
-                return common.caller(user, groups, agent, project)
+                return Visitor(None, common.caller(user, groups, agent, project))
             with store.read() as tx:
                 (token,) = tokens.look_up(tx, [secret.strip()])
             if token is None:
                 raise ForbiddenError("PIPELINES_TOKEN isn't a valid token")
-            return token.caller(user, groups or (), agent, project)
+            return Visitor(token.id, token.caller(user, groups or (), agent, project))
 
-        caller()  # a bad token starts nothing
+        def stop(*_: object) -> None:
+            """Unwinding would wait for a line on standard input."""
+            audit.close()
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGTERM)
+
+        visitor()  # a bad token starts nothing
         collect_often()
-        create_server(store, settings, caller).run()
+        signal.signal(signal.SIGTERM, stop)
+        create_server(Reading(store, settings, Searcher(store, settings), audit), visitor).run()

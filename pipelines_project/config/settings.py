@@ -11,13 +11,14 @@ from pydantic import Field, PlainValidator, PrivateAttr, SecretStr, TypeAdapter,
 
 from pipelines_project.config.additions import NONE, Additions
 from pipelines_project.config.agents import EXTRACT, QUALITY, AgentVerification, AnyAgent, AnyVerification, Transform
+from pipelines_project.config.auth import AuditSettings, AuthSettings, PlainUrl
 from pipelines_project.config.base import LocalPath, Secret, Section
 from pipelines_project.config.directories import AnyDirectory
 from pipelines_project.config.documents import DocumentSettings, Memory
 from pipelines_project.config.embedding import EmbeddingSettings
+from pipelines_project.config.scope import ScopeSettings
 from pipelines_project.config.sources import AnySource
 from pipelines_project.config.triggers import AnyTrigger, Cron, ManualTrigger
-from pipelines_project.model.access import Scope
 from pipelines_project.model.errors import ConfigError
 
 STATE_FOLDER = ".pipelines"
@@ -45,6 +46,8 @@ class AccessSettings(Section):
 class ApiSettings(Section):
     file_roots: tuple[LocalPath, ...] = ()
     allow_hosts: tuple[str, ...] = ()
+    public_url: PlainUrl | None = None
+    """Where clients reach the server, if that is through a proxy."""
 
 
 class ExecutionSettings(Section):
@@ -58,14 +61,6 @@ class RetentionSettings(Section):
     """How long `prune` leaves history and deleted content."""
     scheduled: bool = True
     cron: Cron = "17 3 * * *"
-
-
-class ScopeSettings(Section):
-    agent: str = Field("default", min_length=1)
-    project: str | None = None
-
-    def resolve(self) -> Scope:
-        return Scope(self.agent, self.project)
 
 
 class PipelineSettings(Section):
@@ -92,6 +87,8 @@ class Settings(Section):
     memory: Memory = Field(default_factory=Memory)
     access: AccessSettings = Field(default_factory=AccessSettings)
     api: ApiSettings = Field(default_factory=ApiSettings)
+    auth: AuthSettings = Field(default_factory=AuthSettings)
+    audit: AuditSettings = Field(default_factory=AuditSettings)
     execution: ExecutionSettings = Field(default_factory=ExecutionSettings)
     retention: RetentionSettings = Field(default_factory=RetentionSettings)
     agents: dict[str, AnyAgent] = Field(default_factory=dict)

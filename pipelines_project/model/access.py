@@ -125,6 +125,8 @@ class Caller(Struct, frozen=True, kw_only=True):
     scope: Scope | None = Scope()
     """`None` means every scope."""
     user: str | None = None
+    aliases: tuple[str, ...] = ()
+    """More names of the user, for which their sign-in vouches."""
     groups: tuple[str, ...] = ()
     admin: bool = False
     """Bypasses ACLs."""

@@ -24,6 +24,14 @@ class ForbiddenError(ConfigError):
     """The caller lacks the right."""
 
 
+class SignInError(ConfigError):
+    """The bearer token proves nobody's identity."""
+
+
+class MissingScopeError(ForbiddenError):
+    """The bearer token is valid, but wasn't issued for this use."""
+
+
 class ConflictError(ConfigError):
     """The name is someone else's."""
 
@@ -42,6 +50,10 @@ class CancelledError(PipelinesError):
 
 class UnavailableError(PipelinesError):
     """A source, provider or database is down or refuses our credentials. No record is to blame."""
+
+
+class IssuerUnavailableError(UnavailableError):
+    """No bearer token can be checked. The message is fit for any caller."""
 
 
 class RecordError(PipelinesError):

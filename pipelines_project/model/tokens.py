@@ -18,6 +18,7 @@ class Token(Struct, frozen=True, kw_only=True):
     scope: Scope | None
     """`None`, for an admin only, means every scope."""
     user: str | None = None
+    aliases: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
 
     def caller(
@@ -37,4 +38,4 @@ class Token(Struct, frozen=True, kw_only=True):
                 raise ConfigError("`as` is required: name the user that this request is for")
             return Caller(scope=scope, user=user, groups=tuple(groups))
         own_name = self.user or f"{TOKEN_USER}{self.id}"
-        return Caller(scope=scope, user=own_name, groups=self.groups, admin=self.kind == "admin")
+        return Caller(scope=scope, user=own_name, aliases=self.aliases, groups=self.groups, admin=self.kind == "admin")

@@ -67,6 +67,10 @@ def old_changes(store: Store, before: float) -> int:
         return changes.remove_before(tx, before)
 
 
+def audit_events(store: Store, before: float) -> int:
+    return _remove_all(store, select(t.audit_events.c.id).where(t.audit_events.c.at < before), _by(t.audit_events.c.id))
+
+
 def jobs(store: Store, before: float) -> int:
     number = t.memory_jobs.c.document_id
     return _remove_all(store, select(number).where(t.memory_jobs.c.completed_at < before), _by(number))

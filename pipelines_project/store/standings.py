@@ -43,11 +43,11 @@ def of(
     """`prefixes` has the first key of each renamed pipeline, and `limits` how long each source's groups hold."""
     origins = identities.origins(tx)
     lapsed = frozenset(name for name, origin in origins.items() if has_lapsed(name, origin, settings, limits))
-    key = (caller.user, caller.groups, settings.access.domains, lapsed, *origins.items(), *prefixes.items())
+    key = (caller,  settings.access.domains, lapsed, *origins.items(), *prefixes.items())
     if standing := _remembered.get(key):
         return standing
     names = {principal("group", group) for group in caller.groups}
-    names |= {principal("user", caller.user)} if caller.user else set()
+    names |= {principal("user", name) for name in (caller.user, *caller.aliases) if name}
     links, reached = _links_from(tx, names | {ORGANISATION} if origins else names, prefixes)
     users = [name for name in reached if name.startswith("user:")]
     refused_by = identities.refusing(tx, users) if origins and users else ()

@@ -20,6 +20,7 @@ def prune(store: Store, before: float) -> dict[str, int]:
         "chunks": pruning.deleted_chunks(store, before),
         "vectors": pruning.retired_vectors(store, before) + pruning.vectors(store),
         **remove_unused(store),
+        "audit_events": pruning.audit_events(store, before),
         "changes": pruning.old_changes(store, before),
     }
 

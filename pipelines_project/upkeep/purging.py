@@ -10,7 +10,7 @@ from pipelines_project.model.document import Deletion
 from pipelines_project.model.errors import AlreadyRunningError, NotFoundError
 from pipelines_project.model.record import KnownRecord, Presence
 from pipelines_project.model.text import Json
-from pipelines_project.store import Store, Transaction, pruning, purging, records, superseded
+from pipelines_project.store import Store, Transaction, audit, pruning, purging, records, superseded
 from pipelines_project.store.purging import Holder, Quoter
 from pipelines_project.sync.settlement import settle_abandoned
 from pipelines_project.upkeep.pruning import erase_documents, remove_unused
@@ -88,6 +88,7 @@ class _Erasure:
         while self._has_grown:
             self._has_grown = False
             self._visit_holders()
+        audit.forget_queries(self.tx, self._documents | self._scrubbed)
         apply(self.tx, map(Scrub, self._scrubbed - self._documents))
         self._erased["documents"] = erase_documents(self.tx, sorted(self._documents))
         superseded.let_go(self.tx, self._spare_outputs - self._needed_outputs)

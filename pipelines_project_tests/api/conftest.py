@@ -4,6 +4,7 @@ import pytest
 
 from pipelines_project_tests import conftest as common
 from pipelines_project_tests.api.harness import LIMIT, Provider, serving
+from pipelines_project_tests.api.signing import Issuer
 from pipelines_project_tests.net.server import Server
 
 lasting_site = pytest.fixture(common.new_site.__wrapped__, scope="package", name="lasting_site")
@@ -63,3 +64,9 @@ def provider():
     with Provider() as server:
         yield server
         server.gate.set()
+
+
+@pytest.fixture
+def issuer():
+    with Issuer() as server:
+        yield server

@@ -1,13 +1,17 @@
 """A real `pipelines serve`, and clients of it."""
 
 import re
+import socket
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from uuid import uuid4
 
 import httpx
 
+from pipelines_project.api.server import http_server
+from pipelines_project.api.services import Services
 from pipelines_project.model.access import Scope
 from pipelines_project.store import tokens
 from pipelines_project_tests.embeddings import Embeddings
@@ -103,6 +107,22 @@ def serving(site, *options):
             except subprocess.TimeoutExpired:
                 process.kill()
                 raise
+
+
+@contextmanager
+def in_this_process(site):
+    """A server without a worker, whose limits a test can shorten. Gives a client with no token."""
+    services = Services(site.store, site.settings, None)
+    server = http_server(services)
+    with socket.create_server(("127.0.0.1", 0)) as listener, services.audit, ThreadPoolExecutor() as threads:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        with httpx.Client(base_url=url, timeout=60, trust_env=False, verify=False) as http:
+            threads.submit(server.run, [listener])
+            try:
+                yield http
+            finally:
+                server.should_exit = True
 
 
 class Provider(Embeddings):

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query
 from starlette.responses import Response
 
 from pipelines_project import feed
+from pipelines_project.access.audit import Visitor
 from pipelines_project.api import responses
 from pipelines_project.api.callers import Admin, Served
 from pipelines_project.model.errors import ForbiddenError
@@ -24,5 +25,7 @@ def list_changes(
     """Without a cursor, today's index. One that is too old, or from another store, gets 410."""
     if token.scope is not None:
         raise ForbiddenError("The feed covers every scope, so it needs an admin token without one")
-    page = feed.read(services.store, services.settings, since or None, limit)
-    return Response(to_json(feed.as_json(page)), media_type="application/json")
+    page = feed.as_json(feed.read(services.store, services.settings, since or None, limit))
+    shown = (each["document_id"] for each in page["changes"])
+    services.audit.record(Visitor(token.id, token.caller()), "changes", shown)
+    return Response(to_json(page), media_type="application/json")

@@ -73,17 +73,17 @@ def list_documents(
     asker: Asking, services: Served, status: Status | None = None, limit: Limit = 50, offset: Offset = 0
 ) -> Json:
     """Newest first."""
-    return services.library(asker.reader()).page(status, limit, offset)
+    return services.reading.page(asker.visitor(), status, limit, offset)
 
 
 @router.get("/documents/{id}", response_model=responses.WholeDocument)
 def get_document(id: str, asker: Asking, services: Served) -> Json:
-    return services.library(asker.reader()).get(id)
+    return services.reading.document(asker.visitor(), id)
 
 
 @router.get("/documents/{id}/chunks", response_model=responses.Chunks)
 def list_chunks(id: str, asker: Asking, services: Served) -> Json:
-    return services.library(asker.reader()).chunks(id)
+    return services.reading.chunks(asker.visitor(), id)
 
 
 @router.delete("/documents/{id}", response_model=responses.Deleted)
@@ -94,4 +94,4 @@ def delete_document(id: str, reason: Annotated[str, Query(max_length=2000)], ask
 
 @router.get("/memory/jobs/{id}", response_model=responses.Job)
 def get_job(id: str, asker: Asking, services: Served) -> Json:
-    return services.library(asker.reader()).job(id)
+    return services.library(asker.visitor().caller).job(id)

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends
 
+from pipelines_project.access.audit import Visitor
 from pipelines_project.api import responses
 from pipelines_project.api.callers import Admin, Served
 from pipelines_project.api.requests import Limit, Offset, RecordId, Retry, Trigger
@@ -14,7 +15,7 @@ from pipelines_project.model.errors import NotFoundError
 from pipelines_project.model.runs import RunOptions
 from pipelines_project.model.text import Json, clean
 from pipelines_project.model.tokens import Token
-from pipelines_project.store import Transaction, dead_letters, runs, sessions
+from pipelines_project.store import Transaction, audit, dead_letters, runs, sessions
 from pipelines_project.sync.choices import letters_to_retry
 
 router = APIRouter(prefix="/pipelines", tags=["Pipelines"])
@@ -82,16 +83,25 @@ def get_run(key: Key, run_id: str, services: Served) -> Json:
 
 @router.get("/{key}/sessions", response_model=responses.Sessions)
 def list_sessions(
-    key: Key, page: Page, services: Served, source_record_id: RecordId | None = None, run_id: Name | None = None
+    key: Key,
+    page: Page,
+    token: Admin,
+    services: Served,
+    source_record_id: RecordId | None = None,
+    run_id: Name | None = None,
 ) -> Json:
     with services.store.read() as tx:
-        return {"sessions": sessions.describe(tx, key, source_record_id, run_id, **page), **page}
+        found = sessions.describe(tx, key, source_record_id, run_id, **page)
+        shown = audit.keys_of_records(tx, key, {each["metadata"]["source_record_id"] for each in found})
+    services.audit.record(Visitor(token.id, token.caller()), "sessions", shown)
+    return {"sessions": found, **page}
 
 
 @router.get("/{key}/dead_letters", response_model=responses.DeadLetters)
 def list_dead_letters(
     key: Key,
     page: Page,
+    token: Admin,
     services: Served,
     status: Literal["pending", "parked", "retrying"] | None = None,
     last_run_id: Name | None = None,
@@ -99,6 +109,8 @@ def list_dead_letters(
 ) -> Json:
     with services.store.read() as tx:
         letters = dead_letters.describe(tx, key, status=status, last_run_id=last_run_id, origin=origin, **page)
+        shown = audit.keys_of_records(tx, key, {each["source_record_id"] for each in letters})
+    services.audit.record(Visitor(token.id, token.caller()), "dead_letters", shown)
     return {"dead_letters": letters, **page}
 
 

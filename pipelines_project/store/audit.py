@@ -45,7 +45,9 @@ def newest(
     if since is not None:
         query = query.where(_events.at >= since)
     rows = tx.tuples(query.limit(limit))
-    return [Event(at, token, from_json(who), action, from_json(keys), text) for at, token, who, action, keys, text in rows]
+    return [
+        Event(at, token, from_json(who), action, from_json(keys), text) for at, token, who, action, keys, text in rows
+    ]
 
 
 def aliases_from(tx: Transaction, names: Collection[str]) -> list[Link]:

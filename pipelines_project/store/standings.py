@@ -43,7 +43,7 @@ def of(
     """`prefixes` has the first key of each renamed pipeline, and `limits` how long each source's groups hold."""
     origins = identities.origins(tx)
     lapsed = frozenset(name for name, origin in origins.items() if has_lapsed(name, origin, settings, limits))
-    key = (caller,  settings.access.domains, lapsed, *origins.items(), *prefixes.items())
+    key = (caller, settings.access.domains, lapsed, *origins.items(), *prefixes.items())
     if standing := _remembered.get(key):
         return standing
     names = {principal("group", group) for group in caller.groups}

@@ -67,7 +67,9 @@ def test_whoever_signs_in_is_found_by_the_names_that_they_had_then(sqlite_site, 
     read_into(sqlite_site.store, "directory:company", [Person("22", ["bob@example.com"])])
     with in_this_process(sqlite_site) as http:
         for sub, name in (("11", "ann"), ("22", "bob")):
-            titles(Client(http, issuer.sign(sub=sub, hd="example.com", email=f"{name}@example.com", email_verified=True)))
+            titles(
+                Client(http, issuer.sign(sub=sub, hd="example.com", email=f"{name}@example.com", email_verified=True))
+            )
     read_into(sqlite_site.store, "directory:company", [Person("33", ["bob@example.com"])])  # the address is handed on
     for event in (("11", "ann@example.com"), ("22", "bob@example.com")):
         assert [events(sqlite_site, "--user", name, fields=("token", "user")) for name in event] == [[event]] * 2

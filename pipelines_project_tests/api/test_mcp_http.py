@@ -74,7 +74,9 @@ def test_behind_a_proxy_clients_are_told_the_public_address(sqlite_site, issuer)
     sqlite_site.configure(api={"publicUrl": (public := "https://search.example.com/index") + "/"})
     with in_this_process(sqlite_site) as http:
         refusal = http.post("/mcp", headers={"Host": "inner:3850"})
-        assert refusal.headers["www-authenticate"] == f'Bearer resource_metadata="{public}{METADATA}/mcp", scope="search"'
+        assert (
+            refusal.headers["www-authenticate"] == f'Bearer resource_metadata="{public}{METADATA}/mcp", scope="search"'
+        )
         told = ProtectedResourceMetadata.model_validate(http.get(f"{METADATA}/mcp").json())
         assert (str(told.resource), told.scopes_supported) == (f"{public}/mcp", ["search"])
         assert http.get(METADATA).json()["authorization_servers"] == [issuer.url]

@@ -100,7 +100,9 @@ def test_a_token_that_is_wrong_in_any_way_gets_401(sqlite_site, issuer, caplog):
         right = [issuer.sign(), issuer.sign(aud=["other", "pipelines"]), issuer.sign(nonce="n", typ="Bearer")]
         right += [jwt.encode(issuer.claims(), jwt.Key.load(private_key("first"), "PS256"))]
         right += [issuer.sign(header={"typ": "at+jwt"}, scope=None, auth_time=1)]
-        assert {status(http, token) for token in (*right, sqlite_site.json("tokens", "create", "ours")["token"])} == {200}
+        assert {status(http, token) for token in (*right, sqlite_site.json("tokens", "create", "ours")["token"])} == {
+            200
+        }
     assert issuer.paths() == [DISCOVERY, "/keys"] and payload not in caplog.text
 
 
@@ -196,13 +198,20 @@ def test_leaving_a_group_being_disabled_and_revocation_hold_on_every_route(offic
             {each for each in by_title if client.get(f"/api/documents/{office.ids[each]}/chunks").is_success},
             {hit["title"] for hit in call_tool(client, "search", query="otter").structured_content["results"]},
             {each["title"] for each in call_tool(client, "list_documents").structured_content["documents"]},
-            {each for each in by_title if not call_tool(client, "read_document", document_id=office.ids[each]).is_error},
+            {
+                each
+                for each in by_title
+                if not call_tool(client, "read_document", document_id=office.ids[each]).is_error
+            },
         ]
         (agreed,) = {frozenset(each & by_title) for each in found}
         return agreed
 
     issuer.serve_for(office)
-    ann, nested = Person(OID, ["ann@example.com"]), [Group("finance", groups=["payroll"]), Group("payroll", users=[OID])]
+    ann, nested = (
+        Person(OID, ["ann@example.com"]),
+        [Group("finance", groups=["payroll"]), Group("payroll", users=[OID])],
+    )
     with in_this_process(office) as http:
         ours = Client(http, office.json("tokens", "create", "ann", "--as", "ann@example.com")["token"])
         clients = (ours, Client(http, issuer.sign(**ANN)))

@@ -69,6 +69,16 @@ def sync(defs, key, **options):
             {"type": "s3", "bucket": "b", "prefix": "hr/", "endpointUrl": f"http://u:{SECRET}@s3.test"},
             "S3 bucket `s3://b/hr/ at http://s3.test`",
         ),
+        (
+            {
+                "type": "confluence",
+                "baseUrl": "https://x.test",
+                "spaceKeys": ["HR"],
+                "email": "a@x.test",
+                "token": SECRET,
+            },
+            "Confluence site `https://x.test (HR)`",
+        ),
         ({"type": "box", "key": SECRET, "folderId": 12}, "Box folder `12`"),
         ({"type": "google_drive", "key": SECRET, "folders": ["1A"]}, "Google Drive `folders: 1A`"),
         (

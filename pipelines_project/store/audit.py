@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import delete, func, select
 
 from pipelines_project.model.standing import Link
 from pipelines_project.model.text import from_json, to_json
@@ -11,6 +11,7 @@ from pipelines_project.store.database import Transaction
 from pipelines_project.store.tables import audit_events, counters, documents, identities
 
 _LOST = "audit_events_lost"
+COUNTERS = (audit_events.name, _LOST)
 _events = audit_events.c
 
 
@@ -36,7 +37,7 @@ def lost(tx: Transaction) -> int:
 
 
 def newest(
-    tx: Transaction, principal: str | None, document_key: str | None, since: float | None, limit: int
+    tx: Transaction, principal: str | None, document_key: str | None, since: float | None, limit: int | None
 ) -> list[Event]:
     query = select(*(_events[name] for name in Event._fields)).order_by(_events.at.desc(), _events.id.desc())
     for column, item in ((_events.principal, principal), (_events.document_keys, document_key)):
@@ -48,6 +49,14 @@ def newest(
     return [
         Event(at, token, from_json(who), action, from_json(keys), text) for at, token, who, action, keys, text in rows
     ]
+
+
+def take_all(tx: Transaction) -> tuple[list[Event], int]:
+    """Removes the events and the count of the lost, and returns them as `add` takes them."""
+    taken = newest(tx, None, None, None, None)[::-1], lost(tx)
+    tx.execute(delete(audit_events))
+    tx.execute(delete(counters).where(counters.c.name.in_(COUNTERS)))
+    return taken
 
 
 def aliases_from(tx: Transaction, names: Collection[str]) -> list[Link]:

@@ -12,7 +12,7 @@ from sqlalchemy import Table, select, update
 
 from pipelines_project.model.errors import ConfigError
 from pipelines_project.model.vectors import Windows
-from pipelines_project.store import memories, pgvector, places, tables
+from pipelines_project.store import audit, memories, pgvector, places, tables
 from pipelines_project.store.database import Store, Transaction
 from pipelines_project.store.migrations import VERSION_TABLE
 
@@ -31,8 +31,9 @@ def copy(source: Store, target: Store) -> dict[str, int]:
     """All or nothing. Returns the number of rows by table."""
     copied = dict.fromkeys(tables.schema.tables, 0)
     with source.read() as reading, target.write() as tx:
-        if any(tx.execute(select(1).select_from(table).limit(1)).first() for table in tables.schema.sorted_tables):
+        if not _is_empty(tx):
             raise ConfigError(f"The store at {target.url.set(query={})} isn't empty. Set store.url to a new one.")
+        latest_events = audit.take_all(tx)
         for table in tables.schema.sorted_tables:
             for rows in () if table is tables.originals else _batches(reading, table):
                 tx.insert(table, **dict(zip(table.columns.keys(), map(list, zip(*rows, strict=True)), strict=True)))
@@ -49,7 +50,16 @@ def copy(source: Store, target: Store) -> dict[str, int]:
         leases = tables.pipelines.c
         tx.execute(update(tables.pipelines).where(leases.lease_run_id.is_not(None)).values(lease_expires_at=0))
         tx.allocate("epoch")
+        audit.add(tx, *latest_events)
     return copied
+
+
+def _is_empty(tx: Transaction) -> bool:
+    """But for audit events, which a running server writes to a new store as soon as it is there."""
+    queries = {table: select(1).select_from(table) for table in tables.schema.sorted_tables}
+    queries[tables.counters] = queries[tables.counters].where(tables.counters.c.name.not_in(audit.COUNTERS))
+    del queries[tables.audit_events]
+    return not any(tx.execute(query.limit(1)).first() for query in queries.values())
 
 
 def _batches(tx: Transaction, table: Table) -> Iterator[list[Sequence[Any]]]:

@@ -122,6 +122,16 @@ def test_a_write_that_fails_is_tried_again(sqlite_site, monkeypatch, caplog):
     assert events(sqlite_site) == [(None, "ann", "read", ["1"])]
 
 
+def test_events_that_reach_a_new_store_first_neither_stop_a_restore_nor_are_lost(site, new_site):
+    old = new_site()
+    for each, user in ((old, "ann"), (site, "bob")):
+        with AuditLog(each.store, each.settings.audit) as log:
+            log.record(Visitor(None, Caller(user=user)), "read", ["1"])
+    old.json("backup", "monday.db")
+    site.json("restore", old.root / "monday.db")
+    assert events(site, fields=["user"]) == [("bob",), ("ann",)]
+
+
 def test_both_servers_write_their_last_events_when_they_are_stopped(sqlite_site):
     hers = stock(sqlite_site, hers=ANN)["hers"]
     with serving(sqlite_site, "--no-worker") as api:

@@ -44,11 +44,9 @@ class ConfluenceConnector(Connector[ConfluenceSettings]):
         # With no interval between sweeps, the look that `on_change` takes must see permissions too.
         site, chooser = self._site(), Chooser(self.settings, sweep or not self.settings.permission_sweep)
         try:
-            spaces = self._spaces.values()
-            missing = sorted({*self.settings.space_keys} - {space.key for space in spaces})
-            yield Page(gaps=[Gap(f"{key}/", _no_space(key), denied=True) for key in missing])
+            trees = [Tree(site, self._names, space) for space in self._spaces.values()]
             with self._threads() as pool:
-                yield from Listing(site, chooser, pool).pages(Tree(site, self._names, space) for space in spaces)
+                yield from Listing(site, chooser, pool).pages(trees)
         except DeniedError as error:
             yield Page(gaps=[Gap("", str(error), denied=True)])
             raise
@@ -120,7 +118,3 @@ class ConfluenceConnector(Connector[ConfluenceSettings]):
             yield pool
         finally:
             pool.shutdown(cancel_futures=True)
-
-
-def _no_space(key: str) -> str:
-    return f"Confluence shows no space with the key {key}. Check its case, and that the account may view it."

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from pipelines_project.extraction.kinds import is_clutter
 from pipelines_project.model.access import Permissions
-from pipelines_project.model.errors import RecordError
+from pipelines_project.model.errors import RecordError, UnavailableError
 from pipelines_project.sources.confluence.settings import ConfluenceSettings
 from pipelines_project.sources.confluence.site import Node, Ref, Site
 from pipelines_project.sources.confluence.tree import Tree
@@ -50,20 +50,29 @@ class Listing:
         self._site, self._chooser, self._pool = site, chooser, pool
         self._trees: dict[Ref, Tree] = {}
 
-    def pages(self, trees: Iterable[Tree]) -> Iterator[Page]:
+    def pages(self, trees: Sequence[Tree]) -> Iterator[Page]:
+        missing = sorted({*self._site.settings.space_keys} - {tree.space.key for tree in trees})
+        yield Page(gaps=list(map(_no_space, missing)))  # before any record, since `pipelines check` reads no further
+        closed = 0
         for tree in trees:
             if gap := self._read(tree):  # one space's failure mustn't hold up the others' revocations
+                closed += 1
                 yield Page(gaps=[gap])
                 continue
             self._trees |= dict.fromkeys(tree.nodes, tree)
             yield from self._records([(tree, node) for node in tree.nodes.values()])
+        if closed == len(trees) and (closed or missing):
+            raise UnavailableError("No space could be read.")
         if self._trees and "attachment" in self._site.settings.content:
-            containers: Sequence[Ref | None] = [None] if self._site.has_one_attachment_list else list(self._trees)
-            for batch in _batches(containers):
-                found = list(self._pool.map(self._attachments, batch))
-                if gaps := [each for each in found if isinstance(each, Gap)]:
-                    yield Page(gaps=gaps)
-                yield from self._records([pair for each in found if not isinstance(each, Gap) for pair in each])
+            yield from self._all_attachments()
+
+    def _all_attachments(self) -> Iterator[Page]:
+        containers: Sequence[Ref | None] = [None] if self._site.has_one_attachment_list else list(self._trees)
+        for batch in _batches(containers):
+            found = list(self._pool.map(self._attachments, batch))
+            if gaps := [each for each in found if isinstance(each, Gap)]:
+                yield Page(gaps=gaps)
+            yield from self._records([pair for each in found if not isinstance(each, Gap) for pair in each])
 
     def _read(self, tree: Tree) -> Gap | None:
         key = tree.space.key
@@ -95,6 +104,11 @@ class Listing:
             pages = list(self._pool.map(lambda pair: self._chooser.page_of(*pair), batch))
             records: list[Record] = [record for page in pages for record in page.records]
             yield Page(records=records, passed_over=sum(page.passed_over for page in pages))
+
+
+def _no_space(key: str) -> Gap:
+    reason = f"Confluence shows no space with the key {key}. Check its case, and that the account may view it."
+    return Gap(f"{key}/", reason, denied=True)
 
 
 def _batches(items: Iterable[T]) -> Iterator[list[T]]:

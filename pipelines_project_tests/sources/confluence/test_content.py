@@ -87,8 +87,10 @@ def test_a_spent_quota_or_an_outage_stops_the_listing_and_blames_no_record(wiki)
 @pytest.mark.parametrize("body", [b'{"results": [], "_links": {"next": "/x?cursor=1"}}', b"{}", b"<html>Sign in"])
 def test_a_list_that_is_endless_or_malformed_is_a_gap(wiki, body):
     wiki.add("Plan")
-    with wiki.failing("/pages|/scan", 200, body=body):
-        assert [(gap.prefix, gap.denied) for gap in synced(wiki).gaps] == [("HR/", False)]
+    replica = Replica(wiki.open)
+    with wiki.failing("/pages|/scan", 200, body=body), pytest.raises(UnavailableError, match="No space"):
+        replica.sync()
+    assert [(gap.prefix, gap.denied) for gap in replica.gaps] == [("HR/", False)]
 
 
 def test_attachments_that_cant_be_listed_are_hidden_and_kept(wiki):

@@ -89,6 +89,15 @@ def test_on_change_sees_a_new_restriction(cloud, site):
     assert watcher.launches()
 
 
+def test_a_run_that_is_refused_its_only_space_fails_and_hides_it(cloud, site):
+    page = cloud.add("Plan")
+    site.pipeline(source=cloud.source())
+    site.sync()
+    with cloud.failing("HR/permissions", 403):
+        assert (site.sync()["status"], site.found("heron", *AS_READER)) == ("failed", [])
+    assert (site.sync()["records_processed"], site.found("heron", *AS_READER)) == (0, [page.id])
+
+
 def test_check_names_a_missing_space(wiki, site):
     wiki.add("Plan")
     site.pipeline(source=wiki.source(spaceKeys=["HR"]))

@@ -18,6 +18,7 @@ from pipelines_project.cli import (
     serving,
     setup,
     syncing,
+    targets,
     tokens,
     upkeep,
 )
@@ -61,6 +62,7 @@ for command in (
 app.command()(upkeep.celery_worker)
 app.add_typer(dead_letters.app, name="dead-letters")
 app.add_typer(documents.app, name="documents")
+app.add_typer(targets.app, name="targets")
 app.add_typer(tokens.app, name="tokens")
 app.add_typer(identities.app, name="identities")
 

@@ -7,6 +7,7 @@ import typer
 
 from pipelines_project.cli.common import ConfigOption, JsonOption, KeyArgument, chosen_keys, project
 from pipelines_project.cli.output import excerpt, print_fields, print_json, print_table, say
+from pipelines_project.cli.targets import print_standing
 from pipelines_project.model.text import Json, clean
 
 _TABLE_ROWS = 50
@@ -36,7 +37,10 @@ def status(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     columns = {"Pipeline": "pipeline_key", **counts, "Oldest ACL": "age", "Last run": "last"}
     print_table(columns, rows, "No pipelines are defined.")
     say()
-    listed = ("pipelines", "other_pipelines", "unconfigured_pipelines")
+    if state["targets"]:
+        print_standing(state["targets"])
+        say()
+    listed = ("pipelines", "targets", "other_pipelines", "unconfigured_pipelines")
     print_fields(
         (name.replace("_", " ").capitalize(), value) for name, value in state.items() if value and name not in listed
     )
@@ -93,18 +97,21 @@ def _tell(session: Json) -> None:
 
 
 def check(key: KeyArgument = None, as_json: JsonOption = False, config: ConfigOption = None) -> None:
-    """Try each source, each LLM agent and the embedding provider, and say what is missing."""
+    """Try each source, each LLM agent, each target and the embedding provider, and say what is missing."""
     from pipelines_project.monitoring.model_trials import check_agents, check_embedding
     from pipelines_project.monitoring.source_trial import check_source
+    from pipelines_project.monitoring.target_trial import check_target
     from pipelines_project.sync.pipeline import Pipeline
 
     with project(config) as (settings, store):
         sources = [check_source(Pipeline(each, settings, store)) for each in chosen_keys(settings, key)]
         agents, embedding = check_agents(settings, key), check_embedding(settings, store)
+        targets = [] if key else [check_target(settings, name) for name in settings.targets]
     named = [(each["pipeline_key"], each) for each in sources] + [(f"agents.{each['agent']}", each) for each in agents]
     named += [("embedding", embedding)] if embedding else []
+    named += [(f"targets.{each['name']}", each) for each in targets]
     if as_json:
-        print_json({"checks": sources, "agents": agents, "embedding": embedding})
+        print_json({"checks": sources, "targets": targets, "agents": agents, "embedding": embedding})
     else:
         for name, each in named:
             say(f"{name}: {'ok' if each['ok'] else 'failed'}. {each['found']}")

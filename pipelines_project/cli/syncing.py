@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pipelines_project.cli import targets
 from pipelines_project.cli.common import ConfigOption, JsonOption, chosen_keys, project
 from pipelines_project.cli.output import print_json, print_table, say, warn
 from pipelines_project.model.errors import ConfigError, PipelinesError
@@ -73,10 +74,16 @@ def run_pipelines(config: Path | None, keys: list[str] | str | None, options: Ru
                     break
                 if summary.get("continues"):
                     due.appendleft((key, RunOptions(follows=summary["run_id"])))
+            is_cut_short = options.dry_run or any(each["status"] == "cancelled" for each in summaries)
+            copies, _ = targets.catch_up(settings, instance, () if is_cut_short else settings.targets)
     if as_json:
-        print_json({"runs": summaries} | ({"retired": retired} if retired else {}))
+        more = {"retired": retired, "targets": copies}
+        print_json({"runs": summaries} | {name: value for name, value in more.items() if value})
     else:
         _print_summaries(summaries, options)
+        if copies:
+            say()
+            targets.print_summaries(copies)
     raise typer.Exit(min(exit_codes - {0}, default=0))
 
 

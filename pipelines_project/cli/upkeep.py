@@ -65,6 +65,7 @@ def purge(
     config: ConfigOption = None,
 ) -> None:
     """Erase a record, a document or a whole pipeline, leaving no trace in the store."""
+    from pipelines_project.targets import lag
     from pipelines_project.upkeep.purging import purge_document, purge_records
     from pipelines_project.upkeep.staging import remove_leftovers
 
@@ -80,10 +81,14 @@ def purge(
             counts, holders = purge_document(store, clean(str(document)))
         else:
             counts, holders = purge_records(store, clean(key), record and clean(record))
+        with store.read() as tx:
+            behind = [each["name"] for each in lag.report(tx, settings) if each["state"] != "current"]
     if as_json:
-        print_json({"erased": counts, "still_held_by": holders})
+        print_json({"erased": counts, "still_held_by": holders, "targets_behind": behind})
         return
     _report(as_json, "erased", counts)
+    if behind:
+        say(f"These targets are behind, and may still hold it: {', '.join(behind)}. Next: pipelines targets sync")
     if counts["records"]:
         say("The next sync brings back whatever is still in the source and not excluded.")
     if holders:

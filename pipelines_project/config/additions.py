@@ -18,6 +18,11 @@ class Additions:
     resources: Mapping[str, Any] = field(default_factory=dict)
     set_up: Callable[[Mapping[str, Any]], Borrowed] = nullcontext
     needs_file: bool = True
+    targets: Json = field(default_factory=dict)
+
+    @property
+    def sections(self) -> dict[str, Json]:
+        return {"pipelines": self.pipelines, "agents": self.agents, "targets": self.targets}
 
     def borrow(self, names: Sequence[str]) -> Borrowed:
         """The named resources, set up for as long as the context lasts."""

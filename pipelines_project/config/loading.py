@@ -56,7 +56,7 @@ def load_settings(given: str | Path | None = None, additions: Additions = NONE) 
 
 
 def _with(additions: Additions, data: Any) -> Any:
-    for section, added in (("pipelines", additions.pipelines), ("agents", additions.agents)):
+    for section, added in additions.sections.items():
         if added and isinstance(data, dict) and isinstance(written := data.get(section) or {}, dict):
             if twice := written.keys() & added.keys():
                 raise ConfigError(f"{section}.{twice.pop()}: is defined both in the file and in Python")
@@ -67,7 +67,7 @@ def _with(additions: Additions, data: Any) -> Any:
 def _placed(problem: str, file: str, text: bytes, additions: Additions) -> str:
     """Put the file and line before a message that starts with a key's path."""
     steps = problem.partition(": ")[0].split(".")
-    if steps[1:] and steps[1] in {"pipelines": additions.pipelines, "agents": additions.agents}.get(steps[0], ()):
+    if steps[1:] and steps[1] in additions.sections.get(steps[0], ()):
         return f"load_pipelines: {problem}"
     node, line = yaml.compose(text, _Loader), None
     for step in steps:

@@ -18,6 +18,7 @@ from pipelines_project.config.documents import DocumentSettings, Memory
 from pipelines_project.config.embedding import EmbeddingSettings
 from pipelines_project.config.scope import ScopeSettings
 from pipelines_project.config.sources import AnySource
+from pipelines_project.config.targets import AnyTarget
 from pipelines_project.config.triggers import AnyTrigger, Cron, ManualTrigger
 from pipelines_project.model.errors import ConfigError
 
@@ -94,6 +95,7 @@ class Settings(Section):
     agents: dict[str, AnyAgent] = Field(default_factory=dict)
     directories: dict[str, AnyDirectory] = Field(default_factory=dict)
     pipelines: dict[str, PipelineSettings] = Field(default_factory=dict)
+    targets: dict[str, AnyTarget] = Field(default_factory=dict)
 
     _path: Path = PrivateAttr(default_factory=lambda: Path("agent.yaml").absolute())
     _additions: Additions = PrivateAttr(default_factory=lambda: NONE)
@@ -117,6 +119,14 @@ class Settings(Section):
                     raise ValueError(f"pipelines.{key}.{section}.agent: `{name}` can't be used. {suggest(name, known)}")
         return self
 
+    @model_validator(mode="after")
+    def _targets_have_names(self) -> Self:
+        if odd := next((name for name in self.targets if not KEY.fullmatch(name)), None):
+            raise ValueError(f"targets.{odd}: a name takes letters, digits, `_` and `-`")
+        if len({name.replace("-", "_") for name in self.targets}) < len(self.targets):
+            raise ValueError("targets: two names differ only in `-` and `_`, which Dagster can't tell apart")
+        return self
+
     @property
     def path(self) -> Path:
         return self._path
@@ -135,7 +145,8 @@ class Settings(Section):
         """The project's state, settings and credentials, which must never become documents."""
         names = (STATE_FOLDER, ".env", "dagster.yaml", "workspace.yaml")
         keys = (path for each in self.pipelines.values() for name, path in each.source if name.endswith("_file"))
-        return (self.path.resolve(), *(self.root.resolve() / name for name in names), *filter(None, keys))
+        copies = (getattr(each, "path", None) for each in self.targets.values())
+        return (self.path.resolve(), *(self.root.resolve() / name for name in names), *filter(None, (*keys, *copies)))
 
     @property
     def documents(self) -> DocumentSettings:
@@ -169,6 +180,11 @@ class Settings(Section):
         if key not in self.pipelines:
             raise ConfigError(f"There is no pipeline `{key}` in {self.path.name}. {suggest(key, self.pipelines)}")
         return self.pipelines[key]
+
+    def target(self, name: str) -> AnyTarget:
+        if name not in self.targets:
+            raise ConfigError(f"There is no target `{name}` in {self.path.name}. {suggest(name, self.targets)}")
+        return self.targets[name]
 
     def require(self, section: str) -> None:
         """Refuse to use a section, such as `agents.classify`, that names an unset variable.

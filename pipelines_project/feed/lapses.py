@@ -14,14 +14,14 @@ def snapshot(store: Store, settings: Settings) -> Iterator[Transaction]:
     """A read in which the log tells of every document that has expired."""
     while True:
         with store.read() as tx:
-            if changes.latest(tx).position and not _untold(tx, settings):
+            if changes.latest(tx).position and not untold(tx, settings):
                 yield tx
                 return
         with store.write() as tx:
-            apply(tx, _untold(tx, settings))
+            apply(tx, untold(tx, settings))
             changes.begin(tx)
 
 
-def _untold(tx: Transaction, settings: Settings) -> list[Lapse]:
+def untold(tx: Transaction, settings: Settings) -> list[Lapse]:
     expired = set() if (query := access.expired(tx, settings)) is None else set(tx.scalars(query))
     return [Lapse(number, number in expired) for number in expired ^ changes.lapsed(tx)]

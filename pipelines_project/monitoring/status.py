@@ -20,6 +20,7 @@ from pipelines_project.store import (
 )
 from pipelines_project.store.catalog import Totals
 from pipelines_project.sync.pipeline import UNKNOWN_SETTINGS, Pipeline, configuration_of
+from pipelines_project.targets import lag
 
 _ADVICE = {
     "held": "records left the source at once, and are hidden. They reopen if they return;"
@@ -62,6 +63,7 @@ def status(store: Store, settings: Settings) -> Json:
             "wrongly_joined_addresses": len(identities.joined_addresses(tx)),
             "unconfigured_pipelines": [each["pipeline_key"] for each in others],
             "other_pipelines": others,
+            "targets": lag.report(tx, settings),
             "pipelines": [
                 _pipeline_status(
                     tx,

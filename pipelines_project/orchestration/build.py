@@ -10,6 +10,7 @@ from pipelines_project.orchestration.jobs import assets_with_source, checks_job,
 from pipelines_project.orchestration.recovery import pipelines_watchdog
 from pipelines_project.orchestration.resources import SourceResource
 from pipelines_project.orchestration.submissions import build_submissions
+from pipelines_project.orchestration.targets import build_targets
 from pipelines_project.orchestration.triggers import build_follow_ons, build_triggers
 from pipelines_project.orchestration.upkeep import build_upkeep
 
@@ -18,6 +19,7 @@ def build_definitions(settings: Settings, sources: Mapping[str, SourceResource] 
     """These may be merged into a host project's, so each job names its executor and every name has a prefix."""
     syncs = {key: pipeline_job(settings, key, retry=False) for key in settings.pipelines}
     parts = [shared_resources(settings), build_submissions(settings), build_upkeep(settings)]
+    parts += [build_targets(settings)]
     for key, sync in syncs.items():
         jobs = [sync, pipeline_job(settings, key, retry=True), checks_job(key)]
         parts += [

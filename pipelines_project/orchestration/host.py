@@ -22,17 +22,20 @@ def load_pipelines(
     *,
     pipelines: Mapping[str, Mapping[str, Any]] = {},
     agents: Mapping[str, Mapping[str, Any]] = {},
+    targets: Mapping[str, Mapping[str, Any]] = {},
     resources: Mapping[str, Any] = {},
     sources: Mapping[str, SourceResource] = {},
 ) -> dg.Definitions:
     """The assets, checks, jobs, triggers and resources of every pipeline, for `Definitions.merge`.
 
     `config` is the path of `agent.yaml`; by default `PIPELINES_CONFIG`, or the one in the working directory.
-    `pipelines` and `agents` add to its sections of those names. `resources` are for the connectors and agents that ask
-    for them. `sources` stand in for those of the pipelines with these keys.
+    `pipelines`, `agents` and `targets` add to its sections of those names. `resources` are for the classes and
+    functions that ask for them. `sources` stand in for those of the pipelines with these keys.
     """
     needs_file = bool(config) or not pipelines
-    additions = Additions(_as_written(pipelines), _as_written(agents), resources, _set_up, needs_file)
+    additions = Additions(
+        _as_written(pipelines), _as_written(agents), resources, _set_up, needs_file, _as_written(targets)
+    )
     settings = load_settings(config, additions)
     for key in sources:
         settings.pipeline(key)

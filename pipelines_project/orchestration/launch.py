@@ -23,7 +23,7 @@ from pipelines_project.sync.settlement import refuse_if_running, sum_up
 
 WATCH_EVERY_SECONDS = 5.0
 _KINDS = {kind.__name__: kind for kind in (errors.ConfigError, errors.AlreadyRunningError)}
-_ON_THE_JOBS_PAGE = {".dagster/repository": "__repository__@pipelines"}  # the location that workspace.yaml names
+ON_THE_JOBS_PAGE = {".dagster/repository": "__repository__@pipelines"}  # the location that workspace.yaml names
 Failure = errors.PipelinesError | None
 
 
@@ -31,7 +31,7 @@ def launch(pipeline: Pipeline, instance: dg.DagsterInstance, options: RunOptions
     """The run's summary, and what failed it."""
     given = msgspec.json.decode(msgspec.json.encode(options))
     config = {name: given[name] for name in (RETRY_OPTIONS if options.retry else SYNC_OPTIONS) if name in given}
-    run_id, tags = str(uuid4()), {PROCESS_TAG: this_process(), **_ON_THE_JOBS_PAGE}
+    run_id, tags = str(uuid4()), {PROCESS_TAG: this_process(), **ON_THE_JOBS_PAGE}
     try:
         with pipeline.store.write() as tx:
             refuse_if_running(tx, pipeline.key, takes_over=not options.dry_run)
@@ -41,7 +41,7 @@ def launch(pipeline: Pipeline, instance: dg.DagsterInstance, options: RunOptions
             else:
                 job = _quiet_job(pipeline.settings, pipeline.key, options.retry)
                 job.execute_in_process(config, instance, raise_on_error=False, run_id=run_id, tags=tags)
-            failure = _failure(instance, run_id)
+            failure = failure_of(instance, run_id)
             if isinstance(failure, errors.AlreadyRunningError):  # a rival began just before it, so it never was a run
                 instance.delete_run(run_id)
     except errors.PipelinesError as error:
@@ -81,7 +81,7 @@ def _on_workers(pipeline: Pipeline, instance: dg.DagsterInstance, retry: bool, c
     return launched[0].run_id
 
 
-def _failure(instance: dg.DagsterInstance, run_id: str) -> Failure:
+def failure_of(instance: dg.DagsterInstance, run_id: str) -> Failure:
     if (run := instance.get_run_by_id(run_id)) is None or run.is_success:
         return None
     kinds = {dg.DagsterEventType.STEP_FAILURE, dg.DagsterEventType.RUN_FAILURE}

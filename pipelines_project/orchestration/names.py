@@ -36,3 +36,8 @@ def pool_name(pipeline_key: str) -> str:
 
 def source_name(pipeline_key: str) -> str:
     return f"pipelines_source_{dagster_name(pipeline_key)}"
+
+
+def target_name(name: str) -> str:
+    """Of its job and of its resource."""
+    return f"pipelines_target_{dagster_name(name)}"

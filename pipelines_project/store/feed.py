@@ -11,7 +11,7 @@ from pipelines_project.store.database import Transaction, columns_of
 from pipelines_project.store.tables import acls, documents, lapsed_documents, memories, vectors
 from pipelines_project.store.tables import document_memories as links
 
-_IS_FED = IS_SERVED & documents.c.id.not_in(select(lapsed_documents))
+IS_FED = IS_SERVED & documents.c.id.not_in(select(lapsed_documents))
 
 
 class Document(Struct, array_like=True, gc=False):
@@ -48,7 +48,7 @@ class Chunk(Struct, array_like=True, gc=False):
     windows: bytes | None
 
 
-_DOCUMENTS = select(*columns_of(Document, documents, acls, is_fed=_IS_FED.label("is_fed"))).outerjoin(
+_DOCUMENTS = select(*columns_of(Document, documents, acls, is_fed=IS_FED.label("is_fed"))).outerjoin(
     acls, acls.c.id == documents.c.guard_id
 )
 
@@ -58,9 +58,7 @@ def documents_among(tx: Transaction, ids: Collection[int]) -> dict[int, Document
 
 
 def ids_after(tx: Transaction, last: int, limit: int) -> list[int]:
-    return tx.scalars(
-        select(documents.c.id).where(documents.c.id > last, _IS_FED).order_by(documents.c.id).limit(limit)
-    )
+    return tx.scalars(select(documents.c.id).where(documents.c.id > last, IS_FED).order_by(documents.c.id).limit(limit))
 
 
 def chunks_of(tx: Transaction, document_ids: Collection[int], model_id: int) -> dict[int, list[Chunk]]:

@@ -19,6 +19,7 @@ from pipelines_project.store import (
     changes,
     dead_letters,
     documents,
+    feed,
     jobs,
     memories,
     places,
@@ -284,6 +285,7 @@ class _Batch:
             "metadata": [each.user_metadata for each in listed],
         }
         ids: Sequence[int] = [each.document_id for each in group if each.document_id]
+        before = feed.contents_of(tx, ids)
         link = memories.relink if ids else memories.link
         if ids:
             reopened = {"visibility": Visibility.OPEN, "deletion": None, "delete_reason": None, "acl_checked_at": None}
@@ -295,7 +297,10 @@ class _Batch:
             titles = (each.version.layout.title for each in group)
             places.name(tx, zip(ids, titles, paths, repeat(origin.source_type)))
         link(tx, origin.scope.id, dict(zip(ids, (each.version.chunks for each in group), strict=True)))
-        self._changed["upsert"].update(ids)
+        # A change of permissions may move the watermark, as `chmod` does. A copy needs no text for that.
+        same = {number for number, now in feed.contents_of(tx, before).items() if now == before[number]}
+        self._changed["access"].update(same)
+        self._changed["upsert"].update(set(ids) - same)
         return ids
 
     def _succeed(self, listed: list[ListedRecord], document_ids: list[int | None]) -> None:

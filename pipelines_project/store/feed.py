@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from msgspec import Struct
+from msgspec.structs import replace
 from sqlalchemy import select
 
 from pipelines_project.store.access import IS_SERVED
@@ -55,6 +56,19 @@ _DOCUMENTS = select(*columns_of(Document, documents, acls, is_fed=IS_FED.label("
 
 def documents_among(tx: Transaction, ids: Collection[int]) -> dict[int, Document]:
     return {each.id: each for each in tx.rows(Document, _DOCUMENTS.where(tx.among(documents.c.id, ids)))}
+
+
+def contents_of(tx: Transaction, ids: Collection[int]) -> dict[int, object]:
+    """What tells whether more than a document's permissions changed."""
+    if not ids:
+        return {}
+    chunks = defaultdict(list)
+    query = select(links.c.document_id, memories.c.hash, links.c.pages, links.c.place).order_by(*links.primary_key)
+    query = query.join(memories, memories.c.id == links.c.memory_id).where(tx.among(links.c.document_id, ids))
+    for number, *chunk in tx.tuples(query):
+        chunks[number].append(chunk)
+    found = documents_among(tx, ids).values()
+    return {each.id: (replace(each, acl="", grants="", restrictions=None), chunks[each.id]) for each in found}
 
 
 def ids_after(tx: Transaction, last: int, limit: int) -> list[int]:

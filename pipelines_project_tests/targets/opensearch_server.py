@@ -14,7 +14,7 @@ from pipelines_project_tests import needs
 from pipelines_project_tests.waiting import eventually
 
 MODULES = ("transport-netty4", "reindex", "lang-painless")
-JVM = "-Xms256m -Xmx256m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-BytecodeVerificationRemote -javaagent:agent/opensearch-agent.jar"
+JVM = "-Xms256m -Xmx256m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -javaagent:agent/opensearch-agent.jar"
 
 
 @contextmanager
@@ -49,7 +49,9 @@ def running():
         command += ["-Dopensearch.distribution.type=tar", "-cp", f"{installed}/lib/*"]
         command += ["org.opensearch.bootstrap.OpenSearch", *(f"-E{name}={each}" for name, each in settings.items())]
         with (log := home / "output").open("w") as output:
-            server = subprocess.Popen(command, cwd=home, user=user, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+            server = subprocess.Popen(
+                command, cwd=home, user=user, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+            )
         try:
             with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as http:
 

@@ -118,6 +118,15 @@ def test_what_expired_or_was_purged_is_kept_out_before_the_target_hears(site, co
     assert copied.catch_up()["documents_deleted"] == 2 and copied.texts() == []
 
 
+def test_chmod_sends_no_text_though_it_moves_the_watermark(site, memory):
+    file = site.write("a.txt", "text")
+    site.sync()
+    memory.catch_up()
+    file.chmod(0o600)
+    assert site.sync()["records_processed"] == 1
+    assert memory.catch_up() == {"documents_written": 0, "acls_updated": 1, "documents_deleted": 0}
+
+
 def test_the_manuals_class_works(site, shelf):
     manual = (Path(__file__).parents[2] / "docs/targets.md").read_text()
     (site.root / "my_targets.py").write_text(re.findall(r"```python\n(import shelve.*?)```", manual, re.S)[0])

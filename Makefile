@@ -1,7 +1,8 @@
 PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode
+# Copies, since nltk, which LlamaIndex uses, refuses to read hard-linked files.
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --link-mode copy
 
 .PHONY: demo test test-torch lint ui bench
 

@@ -21,21 +21,22 @@ _HOLDERS_SHOWN = 50
 
 
 def export(
-    folder: Annotated[Path, typer.Argument(help="Where the four files go.")],
+    folder: Annotated[Path, typer.Argument(help="Where the files go.")],
     key: Annotated[str | None, typer.Option("--pipeline", metavar="KEY", help="Only this pipeline.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="CURSOR", help="Only the chunks that changed since.")] = None,
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
     """Write documents, chunks, sessions and dead letters to Parquet."""
-    from pipelines_project.store import pipelines
     from pipelines_project.upkeep.files import export_parquet
 
     with project(config) as (settings, store), unwinding_when_terminated():
-        with store.read() as tx:
-            if key is not None and pipelines.get(tx, clean(key)) is None:
-                settings.pipeline(key)
-        counts = export_parquet(store, settings, folder, key)
-    _report(as_json, "exported", counts, f" to {folder}")
+        counts, cursor = export_parquet(store, settings, folder, key, since)
+    if as_json:
+        print_json({"exported": counts, "cursor": cursor})
+    else:
+        _report(as_json, "exported", counts, f" to {folder}")
+        say(f"For later changes: --since {cursor}")
 
 
 def prune(

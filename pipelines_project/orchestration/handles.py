@@ -8,6 +8,7 @@ from typing import Any
 import dagster as dg
 import msgspec
 
+from pipelines_project.model.errors import StaleCursorError
 from pipelines_project.model.runs import RunHandle
 from pipelines_project.model.text import to_json
 from pipelines_project.orchestration.names import dagster_name
@@ -30,23 +31,47 @@ class HandleIOManager(dg.ConfigurableIOManager):
     def load_input(self, context: dg.InputContext) -> Any:
         """A step finds its run by itself, so an asset's handle says nothing, like one that was pruned."""
         if context.has_asset_key and context.dagster_type.typing_type is not RunHandle:
-            return self._rows(context.asset_key, context.dagster_type.typing_type)
+            return self._rows(context)
         with self.project.store.read() as tx:
             stored = not context.has_asset_key and batches.load_handle(tx, "/".join(context.get_identifier()))
         return msgspec.json.decode(stored, type=RunHandle) if stored else RunHandle("", "")
 
-    def _rows(self, asset: dg.AssetKey, wanted: object) -> Any:
+    def _rows(self, context: dg.InputContext) -> Any:
         import pyarrow as pa
 
-        from pipelines_project.store import export
+        from pipelines_project.feed import tables
 
-        name, table = asset.path
-        if table == "source_records":
+        name, table = context.asset_key.path
+        if table not in tables.NAMES:
             raise dg.Failure(
-                "`source_records` has no rows to load. Take `documents`, `chunks`, `sessions` or `dead_letters`."
+                f"`{table}` has no rows to load. Take `documents`, `chunks`, `sessions` or `dead_letters`."
             )
         key = next(key for key in self.project.settings.pipelines if dagster_name(key) == name)
-        reader = export.stream(self.project.store, table, key)
-        if wanted is pa.RecordBatchReader:
-            return reader
-        return reader.read_all() if wanted is pa.Table else reader.read_pandas()
+        asked = context.definition_metadata or {}
+        if asked.keys() >= {"since", "since_last"} or (asked.keys() & {"since", "since_last"} and table != "chunks"):
+            raise dg.Failure("Give an input one of `since` and `since_last`, and only if it takes `chunks`.")
+        follower = asked.get("since_last")
+        since = _last_cursor(context.instance, follower) if "since_last" in asked else asked.get("since")
+        try:
+            rows = tables.stream(self.project.store, self.project.settings, table, key, since)
+        except StaleCursorError as error:
+            remedy = f" To do so, wipe the materializations of `{follower}`." if follower else ""
+            raise dg.Failure(f"{error}{remedy}") from None
+        if (wanted := context.dagster_type.typing_type) is pa.RecordBatchReader:
+            return rows.batches
+        return rows.batches.read_all() if wanted is pa.Table else rows.to_pandas()
+
+
+def _last_cursor(instance: dg.DagsterInstance, asset: object) -> str | None:
+    """An asset notes its cursor as it succeeds, so after a failure it gets the same changes again."""
+    if not (asset and isinstance(asset, str)):
+        raise dg.Failure("`since_last` should be the key of the asset that takes the input, as `prefix/name`.")
+    event = instance.get_latest_materialization_event(dg.AssetKey(asset.split("/")))
+    if event is None or event.asset_materialization is None:
+        return None
+    if (cursor := event.asset_materialization.metadata.get("cursor")) is None:
+        raise dg.Failure(  # the whole table would tell it of no deletion
+            f"The last materialization of `{asset}` has no `cursor` in its metadata. Have the asset record it,"
+            " empty its copy, and wipe its materializations."
+        )
+    return str(cursor.value)

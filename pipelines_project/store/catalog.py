@@ -57,8 +57,8 @@ class Totals(Struct, array_like=True):
     incomplete: int = 0
 
 
-_STATUS = func.coalesce(documents.c.next_status, documents.c.status)
-DOCUMENTS = select(*columns_of(Document, documents, content_hash=texts.c.hash, status=_STATUS)).outerjoin(
+STATUS = func.coalesce(documents.c.next_status, documents.c.status)
+DOCUMENTS = select(*columns_of(Document, documents, content_hash=texts.c.hash, status=STATUS)).outerjoin(
     texts, texts.c.id == documents.c.text_id
 )
 _IS_DONE = documents.c.status == "done"
@@ -91,7 +91,7 @@ def count_by_status(tx: Transaction) -> dict[str, int]:
 
 def page(tx: Transaction, reader: Reader, limit: int, offset: int, status: str | None, **filters: str | None) -> Json:
     """Newest first."""
-    chosen = [reader.may_read(), *matching(documents, **filters), _STATUS.in_([status]) if status else true()]
+    chosen = [reader.may_read(), *matching(documents, **filters), STATUS.in_([status]) if status else true()]
     ids = select(documents.c.id).where(*chosen).order_by(documents.c.id.desc()).limit(limit).offset(offset)
     query = DOCUMENTS.where(tx.among(documents.c.id, tx.scalars(ids))).order_by(documents.c.id.desc())
     total = tx.scalar(select(func.count()).select_from(documents).where(*chosen))

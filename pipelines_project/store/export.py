@@ -1,29 +1,28 @@
 """The store's contents as Arrow batches, whoever may read them. Read each stream inside its transaction.
 
-Each function takes a pipeline's key, or `None` for everything. Free-form values, such as metadata, are JSON text.
+That should be a `feed.lapses.snapshot`, in which `hidden` covers expiry. Each function takes a pipeline's key, or
+`None` for everything. Free-form values, such as metadata, are JSON text.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from msgspec import to_builtins
-from sqlalchemy import Select, false, select
+from sqlalchemy import Select, select
 
 from pipelines_project.model.access import Acl
+from pipelines_project.model.document import Visibility, shown_path
 from pipelines_project.model.text import Json, from_json, to_json
-from pipelines_project.store import access, acls, catalog, tables, vectors
+from pipelines_project.store import acls, catalog, columns, tables, vectors
 from pipelines_project.store import dead_letters as letter_rows
 from pipelines_project.store import sessions as session_rows
-from pipelines_project.store.database import Store, Transaction, matching, typed
-from pipelines_project.store.memories import public_id
+from pipelines_project.store.columns import TIME
+from pipelines_project.store.database import Transaction, matching
+from pipelines_project.store.feed import IS_FED
+from pipelines_project.store.memories import public_id, sections_in
 
-BATCH_ROWS = 5000
-BATCH_CHARACTERS = 16_000_000
-
-_TIME = pa.timestamp("ms", "UTC")
 _ACL = pa.struct(
     (name, pa.string() if name.endswith("_access") else pa.list_(pa.string())) for name in Acl.__struct_fields__
 )
@@ -44,7 +43,8 @@ DOCUMENTS = pa.schema(
     + _typed(pa.string(), "status error connector_id metadata raw_content")
     + _typed(pa.int64(), "chunk_count memory_count")
     + _ACCESS
-    + _typed(_TIME, "created_at updated_at completed_at")
+    + _typed(TIME, "created_at updated_at completed_at")
+    + _typed(pa.string(), "external_id path modified_at")
 )
 CHUNKS = pa.schema(
     [
@@ -54,141 +54,156 @@ CHUNKS = pa.schema(
         ("embedding_model", pa.string()),
         ("vectors", pa.list_(pa.list_(pa.float32()))),
         *_ACCESS,
+        *_typed(pa.string(), "external_id path modified_at section"),
     ]
 )
 SESSIONS = pa.schema(
     _typed(pa.string(), "key pipeline_key run_id source_record_id watermark type worker_session_key status")
     + _typed(pa.string(), "error_message source_record_metadata output reused_from usage messages")
-    + _typed(_TIME, "created_at")
+    + _typed(TIME, "created_at")
 )
 DEAD_LETTERS = pa.schema(
     _typed(pa.string(), "id pipeline_key source_record_id status error_message last_run_id origin")
     + _typed(pa.int64(), "attempt_count")
-    + _typed(_TIME, "created_at updated_at")
+    + _typed(TIME, "created_at updated_at")
 )
 
 
-def documents(tx: Transaction, key: str | None = None) -> pa.RecordBatchReader:
-    """Every document that isn't deleted, with its text."""
-    query = _documents(tx, key).add_columns(tables.texts.c.content)
-    return _reader(DOCUMENTS, (fields | {"raw_content": text} for _, fields, (text,) in _stream(tx, query, 32)))
+def documents(tx: Transaction, key: str | None = None, open_paths: Collection[str] = ()) -> pa.RecordBatchReader:
+    """Every document that isn't deleted, with its text. `open_paths` are the pipelines that show their folders."""
 
+    def batch(stored: Json) -> pa.RecordBatch:
+        times = {field.name: columns.times(stored[field.name]) for field in DOCUMENTS if field.type == TIME}
+        own = {"id": stored["key"], "content_hash": stored["hash"], "raw_content": stored["content"]}
+        return columns.batch(DOCUMENTS, _described(stored, open_paths) | times | own)
 
-def chunks(tx: Transaction, key: str | None = None) -> pa.RecordBatchReader:
-    """A row per document and chunk, since a shared chunk has each document's permissions. Vectors have length 1."""
-    links, memories, stored = tables.document_memories, tables.memories, tables.vectors
-    model = vectors.active_model(tx)
+    d, texts = tables.documents.c, tables.texts
     query = (
-        _documents(tx, key)
-        .add_columns(links.c.chunk_index, links.c.pages, memories.c.hash, memories.c.content)
-        .add_columns(stored.c.dimensions, stored.c.windows)
+        _documents(key)
+        .add_columns(*d["source_type", "content_type", "error", "chunk_count", "memory_count"])
+        .add_columns(*d["created_at", "updated_at", "completed_at"], catalog.STATUS.label("status"))
+        .add_columns(texts.c.hash, texts.c.content)
+        .outerjoin(texts, texts.c.id == d.text_id)
+    )
+    return pa.RecordBatchReader.from_batches(DOCUMENTS, map(batch, _stream(tx, query, 32)))
+
+
+def chunks(
+    tx: Transaction, key: str | None = None, open_paths: Collection[str] = (), among: Collection[int] | None = None
+) -> pa.RecordBatchReader:
+    """A row per document and chunk, since a shared chunk has each document's permissions. Vectors have length 1."""
+    model = vectors.active_model(tx)
+    model_id, name = (model.id, model.name) if model else (0, None)
+
+    def batch(stored: Json) -> pa.RecordBatch:
+        own = {
+            "id": list(map(public_id, stored["scope_id"], stored["hash"])),
+            "document_id": stored["key"],
+            "pages": columns.mapped(_page_numbers, pa.list_(pa.int64()), stored["pages"]),
+            "section": columns.mapped(_section, pa.string(), stored["place"]),
+            "embedding_model": [None if each is None else name for each in stored["windows"]],
+            "vectors": columns.windows(stored["windows"], next(filter(None, stored["dimensions"]), 1)),
+        }
+        return columns.batch(CHUNKS, _described(stored, open_paths) | own)
+
+    links, memories, kept = tables.document_memories, tables.memories, tables.vectors
+    query = (
+        _documents(key)
+        .add_columns(*links.c["chunk_index", "pages", "place"], *memories.c["hash", "content"])
+        .add_columns(tables.documents.c.scope_id, *kept.c["dimensions", "windows"])
         .join(links, links.c.document_id == tables.documents.c.id)
         .join(memories, memories.c.id == links.c.memory_id)
-        .outerjoin(stored, (stored.c.model_id == (model.id if model else 0)) & (stored.c.hash == memories.c.hash))
+        .outerjoin(kept, (kept.c.model_id == model_id) & (kept.c.hash == memories.c.hash))
+        .where(*([] if among is None else [tx.among(tables.documents.c.id, among), IS_FED]))
         .order_by(links.c.chunk_index)
     )
-    name = model.name if model else None
-    return _reader(CHUNKS, (fields | _chunk(each, name, *rest) for each, fields, rest in _stream(tx, query, 500)))
+    return pa.RecordBatchReader.from_batches(CHUNKS, map(batch, _stream(tx, query, 500)))
+
+
+def changed_chunks(
+    tx: Transaction, key: str | None, open_paths: Collection[str], changed: Sequence[int | str]
+) -> pa.RecordBatchReader:
+    """Of documents, by their ids, or public ids if erased. First comes a bare, hidden row for each that has no
+    chunks to serve."""
+    ids, table = [each for each in changed if isinstance(each, int)], tables.documents
+    is_gone = ~IS_FED | (table.c.chunk_count == 0)
+    query = select(table.c.key).where(tx.among(table.c.id, ids), is_gone, *matching(table, pipeline_key=key))
+    gone = [*(each for each in changed if isinstance(each, str)), *tx.scalars(query)]
+    bare = _from_rows(CHUNKS, (dict.fromkeys(CHUNKS.names) | {"document_id": each, "hidden": True} for each in gone))
+    return pa.RecordBatchReader.from_batches(CHUNKS, chain(bare, chunks(tx, key, open_paths, ids)))
 
 
 def sessions(tx: Transaction, key: str | None = None) -> pa.RecordBatchReader:
     """Newest first, with the nine metadata fields as columns."""
-    query = select(tables.sessions.c.id).where(*matching(tables.sessions, pipeline_key=key))
-    ids = tx.execute(query.order_by(tables.sessions.c.id.desc()).execution_options(yield_per=200)).scalars()
-    described = (each for page in ids.partitions() for each in session_rows.describe(tx, ids=page))
-    return _reader(SESSIONS, (each | each["metadata"] for each in described))
+    described = (each | each["metadata"] for each in session_rows.stream(tx, key))
+    return _from_rows(SESSIONS, described, ("source_record_metadata", "output", "usage", "messages"))
 
 
 def dead_letters(tx: Transaction, key: str | None = None) -> pa.RecordBatchReader:
-    offsets = range(0, letter_rows.total(tx, key), 10 * BATCH_ROWS)
-    return _reader(DEAD_LETTERS, (each for at in offsets for each in letter_rows.describe(tx, key, offsets.step, at)))
+    offsets = range(0, letter_rows.total(tx, key), 10 * columns.BATCH_ROWS)
+    return _from_rows(
+        DEAD_LETTERS, (each for at in offsets for each in letter_rows.describe(tx, key, offsets.step, at))
+    )
 
 
-def _documents(tx: Transaction, key: str | None) -> Select[Any]:
-    table, guards, expired = tables.documents, tables.acls, access.expired(tx, None)
-    is_expired = false() if expired is None else table.c.id.in_(expired)
+def _documents(key: str | None) -> Select[Any]:
+    """What both tables say of a document."""
+    table, guards = tables.documents, tables.acls
+    is_hidden = (table.c.visibility != Visibility.OPEN) | table.c.id.in_(select(tables.lapsed_documents))
     return (
-        catalog.DOCUMENTS.add_columns(is_expired, guards.c.acl, guards.c.grants, guards.c.restrictions)
-        .join(guards, guards.c.id == table.c.guard_id)
+        select(*table.c["key", "pipeline_key", "source_record_id", "external_id", "title", "source_url", "path"])
+        .add_columns(*table.c["modified_at", "connector_id", "agent_id", "project", "metadata", "fields"])
+        .add_columns(is_hidden.label("hidden"), *guards.c["acl", "grants", "restrictions"])
+        .join_from(table, guards, guards.c.id == table.c.guard_id)
         .where(table.c.status != "deleted", *matching(table, pipeline_key=key))
         .order_by(table.c.id)
     )
 
 
-def _stream(
-    tx: Transaction, query: Select[Any], at_once: int
-) -> Iterator[tuple[catalog.Document, Json, Sequence[Any]]]:
-    """Each row's document, its columns in an export, and what was added to the query."""
-    width = len(catalog.Document.__struct_fields__)
-    for rows in tx.execute(query.execution_options(yield_per=at_once)).partitions():
-        for document, row in zip(typed(catalog.Document, [row[:width] for row in rows]), rows, strict=True):
-            is_expired, acl, grants, restrictions, *rest = row[width:]
-            fields = catalog.describe(document, for_admin=True) | _permissions(acl, grants, restrictions)
-            yield document, fields | {"hidden": fields["hidden"] or bool(is_expired)}, rest
+def _stream(tx: Transaction, query: Select[Any], at_once: int) -> Iterator[Json]:
+    """For each batch, the query's columns by name."""
+    result = tx.execute(query.execution_options(yield_per=at_once))
+    names = list(result.keys())
+    long = [names.index(name) for name in ("content", "metadata", "fields")]
+    rows = chain.from_iterable(result.partitions())
+    for page in columns.pages(rows, lambda row: sum([len(row[at] or "") for at in long])):
+        yield dict(zip(names, zip(*page, strict=True), strict=True))
 
 
-@lru_cache(256)
-def _permissions(acl: str, grants: str, restrictions: str | None) -> Json:
-    permissions = acls.decode(acl, grants, restrictions)
-    return {"acl_metadata": to_builtins(permissions.reported()), "required_grants": to_builtins(permissions.required)}
-
-
-def _chunk(
-    document: catalog.Document,
-    model: str | None,
-    index: int,
-    pages: str | None,
-    text_hash: str,
-    content: str,
-    dimensions: int,
-    data: bytes | None,
-) -> Json:
-    windows = None
-    if data is not None:
-        windows = np.frombuffer(data, np.int8).reshape(-1, dimensions).astype(np.float32)
-        windows /= np.maximum(np.linalg.norm(windows, axis=1, keepdims=True), 1)
-    return {
-        "id": public_id(document.scope_id, text_hash),
-        "document_id": document.key,
-        "content": content,
-        "chunk_index": index,
-        "pages": [page for page, _ in from_json(pages) or ()],
-        "embedding_model": None if windows is None else model,
-        "vectors": None if windows is None else list(windows),
+def _described(stored: Json, open_paths: Collection[str]) -> Json:
+    guards = stored["acl"], stored["grants"], stored["restrictions"]
+    are_open = (key in open_paths for key in stored["pipeline_key"])
+    return stored | {
+        "path": list(map(shown_path, stored["path"], stored["connector_id"], are_open)),
+        "metadata": columns.mapped(_metadata, pa.string(), stored["metadata"], stored["fields"]),
+        "acl_metadata": columns.mapped(lambda *each: to_builtins(acls.decode(*each).reported()), _ACL, *guards),
+        "required_grants": columns.mapped(
+            lambda *each: to_builtins(acls.decode(*each).required), pa.list_(_ACL), *guards
+        ),
     }
 
 
-def _reader(schema: pa.Schema, rows: Iterable[Json]) -> pa.RecordBatchReader:
-    def batches() -> Iterator[pa.RecordBatch]:
-        held: list[Json] = []
-        size, texts = 0, [field.name for field in schema if field.type == pa.string()]
-        for row in rows:
-            row |= {name: to_json(row[name]) for name in texts if isinstance(row[name], dict | list)}
-            held.append(row)
-            size += sum(len(row[name] or "") for name in texts)
-            if len(held) == BATCH_ROWS or size > BATCH_CHARACTERS:
-                yield _batch(schema, held)
-                held, size = [], 0
-        if held:
-            yield _batch(schema, held)
-
-    return pa.RecordBatchReader.from_batches(schema, batches())
+def _metadata(metadata: str, fields: str | None) -> str:
+    return to_json(catalog.merged_metadata(metadata, fields))
 
 
-def _batch(schema: pa.Schema, rows: list[Json]) -> pa.RecordBatch:
-    given = pa.schema(field.with_type(pa.string()) if field.type == _TIME else field for field in schema)
-    return pa.RecordBatch.from_pylist(rows, given).cast(schema)
+def _page_numbers(pages: str | None) -> list[int]:
+    return [page for page, _ in from_json(pages) or ()]
 
 
-def stream(store: Store, table: str, pipeline_key: str) -> pa.RecordBatchReader:
-    """One of the four tables, from a snapshot that lasts until the last batch is read."""
+def _section(place: str | None) -> str | None:
+    return next((each.headings for each in sections_in(place)), None)
 
-    def schema_then_batches() -> Iterator[Any]:
-        with store.read() as tx:
-            read = {"documents": documents, "chunks": chunks, "sessions": sessions, "dead_letters": dead_letters}[table]
-            rows = read(tx, pipeline_key)
-            yield rows.schema
-            yield from rows
 
-    batches = schema_then_batches()
-    return pa.RecordBatchReader.from_batches(next(batches), batches)
+def _from_rows(schema: pa.Schema, rows: Iterable[Json], free_form: Sequence[str] = ()) -> pa.RecordBatchReader:
+    """From rows as the API gives them."""
+
+    def with_text(row: Json) -> Json:
+        for name in free_form:
+            row[name] = None if row[name] is None else to_json(row[name])
+        return row
+
+    given = pa.schema(field.with_type(pa.string()) if field.type == TIME else field for field in schema)
+    pages = columns.pages(map(with_text, rows), lambda row: sum([len(row[name] or "") for name in free_form]))
+    batches = (pa.RecordBatch.from_struct_array(pa.array(page, pa.struct(given))).cast(schema) for page in pages)
+    return pa.RecordBatchReader.from_batches(schema, batches)

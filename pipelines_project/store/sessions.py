@@ -1,11 +1,11 @@
 """Transform and judge sessions. A judge session has no status of its own, so the two can't disagree."""
 
 import time
-from collections.abc import Collection, Mapping, Sequence
-from typing import Literal
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, Literal
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, delete, exists, func, literal_column, select, update
+from sqlalchemy import ColumnElement, Select, delete, exists, func, literal_column, select, update
 
 from pipelines_project.model.record import ListedRecord
 from pipelines_project.model.runs import RunHandle
@@ -174,24 +174,35 @@ def describe(
     run_id: str | None = None,
     limit: int | None = None,
     offset: int = 0,
-    ids: Collection[int] | None = None,
 ) -> list[Json]:
     """Newest first, in the specified shape."""
+    query = (
+        _described(pipeline_key)
+        .where(*matching(sessions, run_id=run_id and runs.full_id(tx, run_id, pipeline_key)))
+        .where(*([] if source_record_id is None else [tx.among(sessions.c.source_record_id, [source_record_id])]))
+    )
+    return [_describe(row) for row in tx.rows(_Described, query.limit(limit).offset(offset))]
+
+
+def stream(tx: Transaction, pipeline_key: str | None) -> Iterator[Json]:
+    """As `describe`, with only a few in memory at a time."""
+    for rows in tx.execute(_described(pipeline_key).execution_options(yield_per=200)).partitions():
+        yield from map(_describe, typed(_Described, list(map(tuple, rows))))
+
+
+def _described(pipeline_key: str | None) -> Select[Any]:
     worker = sessions.alias("worker")
     shared = ("status", "error_message", "watermark", "system_metadata", "user_metadata")
-    query = (
+    return (
         select(*columns_of(_Described, sessions, acls, outputs, texts, **{name: worker.c[name] for name in shared}))
         .select_from(sessions)
         .join(worker, worker.c.id == func.coalesce(sessions.c.worker_id, sessions.c.id))
         .outerjoin(acls, acls.c.id == worker.c.acl_id)
         .outerjoin(outputs, outputs.c.id == sessions.c.output_id)
         .outerjoin(texts, texts.c.id == outputs.c.text_id)
-        .where(*matching(sessions, pipeline_key=pipeline_key, run_id=run_id and runs.full_id(tx, run_id, pipeline_key)))
-        .where(*([] if source_record_id is None else [tx.among(sessions.c.source_record_id, [source_record_id])]))
-        .where(*([] if ids is None else [tx.among(sessions.c.id, ids)]))
+        .where(*matching(sessions, pipeline_key=pipeline_key))
         .order_by(sessions.c.id.desc())
     )
-    return [_describe(row) for row in tx.rows(_Described, query.limit(limit).offset(offset))]
 
 
 def _key(number: int | None) -> str | None:

@@ -14,23 +14,27 @@ from pipelines_project.store import Store, copying, migrations
 from pipelines_project.upkeep.staging import backups_folder, staged
 
 
-def export_parquet(store: Store, settings: Settings, folder: Path, key: str | None) -> dict[str, int]:
-    """Four files, from one snapshot. Returns each one's number of rows."""
+def export_parquet(
+    store: Store, settings: Settings, folder: Path, key: str | None, since: str | None = None
+) -> tuple[dict[str, int], str]:
+    """From one snapshot. Returns each file's number of rows, and the cursor to go on from."""
     import pyarrow.parquet as pq
 
-    from pipelines_project.store import export
+    from pipelines_project.feed import tables
 
-    counts = {}
-    with staged(settings, folder) as staging, store.read() as tx:
-        for read in (export.documents, export.chunks, export.sessions, export.dead_letters):
-            batches, path = read(tx, key), staging / f"{read.__name__}.parquet"
+    # Changes have a name of their own, so that they can't replace the whole.
+    files = {name: name for name in tables.NAMES} if since is None else {"changed_chunks": "chunks"}
+    counts = dict.fromkeys(files, 0)
+    with tables.snapshot(store, settings, key, since) as snapshot, staged(settings, folder) as staging:
+        for name, table in files.items():
+            batches, path = snapshot.read(table), staging / f"{name}.parquet"
             path.touch(0o600)  # it holds everyone's documents
-            counts[read.__name__] = 0
-            with pq.ParquetWriter(path, batches.schema, compression="zstd") as writer:
+            # Dictionaries would double the time, and the compression finds the same repeats.
+            with pq.ParquetWriter(path, batches.schema, compression="zstd", use_dictionary=False) as writer:
                 for batch in batches:
                     writer.write_batch(batch)
-                    counts[read.__name__] += batch.num_rows
-    return counts
+                    counts[name] += batch.num_rows
+    return counts, snapshot.cursor
 
 
 def back_up(store: Store, settings: Settings, path: Path) -> dict[str, int]:

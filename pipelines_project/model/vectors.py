@@ -16,5 +16,5 @@ def quantize(vectors: ArrayLike) -> Windows:
 
 def unit_vectors(stored: bytes, dimensions: int) -> NDArray[np.float32]:
     windows = np.frombuffer(stored, np.int8).reshape(-1, dimensions).astype(np.float32)
-    windows /= np.maximum(np.linalg.norm(windows, axis=1, keepdims=True), 1)
+    windows /= np.maximum(np.sqrt(np.vecdot(windows, windows)), 1)[:, None]
     return windows

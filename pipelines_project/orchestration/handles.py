@@ -7,6 +7,7 @@ from typing import Any
 
 import dagster as dg
 import msgspec
+from pydantic import PrivateAttr
 
 from pipelines_project.model.errors import StaleCursorError
 from pipelines_project.model.runs import RunHandle
@@ -22,6 +23,10 @@ class HandleIOManager(dg.ConfigurableIOManager):
     """Keeps each step's output in the store, and loads a pipeline's assets as tables."""
 
     project: dg.ResourceDependency[ProjectResource]
+    _instance: dg.DagsterInstance | None = PrivateAttr(None)
+
+    def setup_for_execution(self, context: dg.InitResourceContext) -> None:
+        self._instance = context.instance
 
     def handle_output(self, context: dg.OutputContext, obj: RunHandle) -> None:
         if not context.has_asset_key:
@@ -51,7 +56,7 @@ class HandleIOManager(dg.ConfigurableIOManager):
         if asked.keys() >= {"since", "since_last"} or (asked.keys() & {"since", "since_last"} and table != "chunks"):
             raise dg.Failure("Give an input one of `since` and `since_last`, and only if it takes `chunks`.")
         follower = asked.get("since_last")
-        since = _last_cursor(context.instance, follower) if "since_last" in asked else asked.get("since")
+        since = _last_cursor(self._instance, follower) if "since_last" in asked else asked.get("since")
         try:
             rows = tables.stream(self.project.store, self.project.settings, table, key, since)
         except StaleCursorError as error:
@@ -62,11 +67,11 @@ class HandleIOManager(dg.ConfigurableIOManager):
         return rows.batches.read_all() if wanted is pa.Table else rows.to_pandas()
 
 
-def _last_cursor(instance: dg.DagsterInstance, asset: object) -> str | None:
+def _last_cursor(instance: dg.DagsterInstance | None, asset: object) -> str | None:
     """An asset notes its cursor as it succeeds, so after a failure it gets the same changes again."""
     if not (asset and isinstance(asset, str)):
         raise dg.Failure("`since_last` should be the key of the asset that takes the input, as `prefix/name`.")
-    event = instance.get_latest_materialization_event(dg.AssetKey(asset.split("/")))
+    event = instance.get_latest_materialization_event(dg.AssetKey(asset.split("/"))) if instance else None
     if event is None or event.asset_materialization is None:
         return None
     if (cursor := event.asset_materialization.metadata.get("cursor")) is None:

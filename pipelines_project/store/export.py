@@ -5,7 +5,9 @@ That should be a `feed.lapses.snapshot`, in which `hidden` covers expiry. Each f
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
@@ -23,6 +25,7 @@ from pipelines_project.store.database import Transaction, matching
 from pipelines_project.store.feed import IS_FED
 from pipelines_project.store.memories import public_id, sections_in
 
+_LONG = ("content", "metadata", "fields")
 _ACL = pa.struct(
     (name, pa.string() if name.endswith("_access") else pa.list_(pa.string())) for name in Acl.__struct_fields__
 )
@@ -85,7 +88,7 @@ def documents(tx: Transaction, key: str | None = None, open_paths: Collection[st
         .add_columns(texts.c.hash, texts.c.content)
         .outerjoin(texts, texts.c.id == d.text_id)
     )
-    return pa.RecordBatchReader.from_batches(DOCUMENTS, map(batch, _stream(tx, query, 32)))
+    return pa.RecordBatchReader.from_batches(DOCUMENTS, map(batch, _stream(tx, query, 32, *_LONG)))
 
 
 def chunks(
@@ -117,7 +120,7 @@ def chunks(
         .where(*([] if among is None else [tx.among(tables.documents.c.id, among), IS_FED]))
         .order_by(links.c.chunk_index)
     )
-    return pa.RecordBatchReader.from_batches(CHUNKS, map(batch, _stream(tx, query, 500)))
+    return pa.RecordBatchReader.from_batches(CHUNKS, map(batch, _stream(tx, query, 500, *_LONG)))
 
 
 def changed_chunks(
@@ -135,8 +138,26 @@ def changed_chunks(
 
 def sessions(tx: Transaction, key: str | None = None) -> pa.RecordBatchReader:
     """Newest first, with the nine metadata fields as columns."""
-    described = (each | each["metadata"] for each in session_rows.stream(tx, key))
-    return _from_rows(SESSIONS, described, ("source_record_metadata", "output", "usage", "messages"))
+
+    def batch(stored: Json) -> pa.RecordBatch:
+        origins = list(map(session_rows.reused_from, stored["id"], stored["output_id"]))
+        usage = stored["usage"], [each is not None for each in origins]
+        record = (stored[name] for name in ("system_metadata", "user_metadata", "acl", "grants", "restrictions"))
+        own = {
+            "key": list(map(session_rows.key_of, stored["id"])),
+            "type": list(map(session_rows.type_of, stored["worker_id"])),
+            "worker_session_key": list(map(session_rows.key_of, stored["worker_id"])),
+            "source_record_metadata": list(map(session_rows.record_metadata, *record)),
+            "output": columns.mapped(_output, pa.string(), stored["value"], stored["treatment"], stored["content"]),
+            "reused_from": origins,
+            "usage": columns.mapped(partial(_spent, "usage"), pa.string(), *usage),
+            "messages": columns.mapped(partial(_spent, "messages"), pa.string(), *usage),
+            "created_at": columns.times(stored["created_at"]),
+        }
+        return columns.batch(SESSIONS, stored | own)
+
+    stored = _stream(tx, session_rows.newest_first(key), 200, "content", "value", "usage")
+    return pa.RecordBatchReader.from_batches(SESSIONS, map(batch, stored))
 
 
 def dead_letters(tx: Transaction, key: str | None = None) -> pa.RecordBatchReader:
@@ -149,24 +170,26 @@ def dead_letters(tx: Transaction, key: str | None = None) -> pa.RecordBatchReade
 def _documents(key: str | None) -> Select[Any]:
     """What both tables say of a document."""
     table, guards = tables.documents, tables.acls
+    # By their ids, or SQLite would read a pipeline's chunks in another order, and sort them all in memory.
+    its_own = select(table.c.id).where(table.c.pipeline_key == key).correlate(None)
     is_hidden = (table.c.visibility != Visibility.OPEN) | table.c.id.in_(select(tables.lapsed_documents))
     return (
         select(*table.c["key", "pipeline_key", "source_record_id", "external_id", "title", "source_url", "path"])
         .add_columns(*table.c["modified_at", "connector_id", "agent_id", "project", "metadata", "fields"])
         .add_columns(is_hidden.label("hidden"), *guards.c["acl", "grants", "restrictions"])
         .join_from(table, guards, guards.c.id == table.c.guard_id)
-        .where(table.c.status != "deleted", *matching(table, pipeline_key=key))
+        .where(table.c.status != "deleted", *([] if key is None else [table.c.id.in_(its_own)]))
         .order_by(table.c.id)
     )
 
 
-def _stream(tx: Transaction, query: Select[Any], at_once: int) -> Iterator[Json]:
-    """For each batch, the query's columns by name."""
+def _stream(tx: Transaction, query: Select[Any], at_once: int, *long: str) -> Iterator[Json]:
+    """For each batch, the query's columns by name. The `long` ones decide when a batch is full."""
     result = tx.execute(query.execution_options(yield_per=at_once))
     names = list(result.keys())
-    long = [names.index(name) for name in ("content", "metadata", "fields")]
+    texts_of = itemgetter(*map(names.index, long))
     rows = chain.from_iterable(result.partitions())
-    for page in columns.pages(rows, lambda row: sum([len(row[at] or "") for at in long])):
+    for page in columns.pages(rows, lambda row: sum(map(len, filter(None, texts_of(row))))):
         yield dict(zip(names, zip(*page, strict=True), strict=True))
 
 
@@ -195,15 +218,16 @@ def _section(place: str | None) -> str | None:
     return next((each.headings for each in sections_in(place)), None)
 
 
-def _from_rows(schema: pa.Schema, rows: Iterable[Json], free_form: Sequence[str] = ()) -> pa.RecordBatchReader:
-    """From rows as the API gives them."""
+def _output(value: str | None, treatment: str | None, content: str | None) -> str | None:
+    return None if (output := session_rows.output_of(value, treatment, content)) is None else to_json(output)
 
-    def with_text(row: Json) -> Json:
-        for name in free_form:
-            row[name] = None if row[name] is None else to_json(row[name])
-        return row
 
+def _spent(part: str, usage: str | None, is_reused: bool) -> str:
+    return to_json(session_rows.spending(usage, is_reused)[part])
+
+
+def _from_rows(schema: pa.Schema, rows: Iterable[Json]) -> pa.RecordBatchReader:
+    """From short rows, as the API gives them."""
     given = pa.schema(field.with_type(pa.string()) if field.type == TIME else field for field in schema)
-    pages = columns.pages(map(with_text, rows), lambda row: sum([len(row[name] or "") for name in free_form]))
-    batches = (pa.RecordBatch.from_struct_array(pa.array(page, pa.struct(given))).cast(schema) for page in pages)
+    batches = (pa.RecordBatch.from_pylist(page, given).cast(schema) for page in columns.pages(rows, lambda _: 0))
     return pa.RecordBatchReader.from_batches(schema, batches)

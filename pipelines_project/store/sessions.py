@@ -1,7 +1,7 @@
 """Transform and judge sessions. A judge session has no status of its own, so the two can't disagree."""
 
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -177,20 +177,14 @@ def describe(
 ) -> list[Json]:
     """Newest first, in the specified shape."""
     query = (
-        _described(pipeline_key)
+        newest_first(pipeline_key)
         .where(*matching(sessions, run_id=run_id and runs.full_id(tx, run_id, pipeline_key)))
         .where(*([] if source_record_id is None else [tx.among(sessions.c.source_record_id, [source_record_id])]))
     )
     return [_describe(row) for row in tx.rows(_Described, query.limit(limit).offset(offset))]
 
 
-def stream(tx: Transaction, pipeline_key: str | None) -> Iterator[Json]:
-    """As `describe`, with only a few in memory at a time."""
-    for rows in tx.execute(_described(pipeline_key).execution_options(yield_per=200)).partitions():
-        yield from map(_describe, typed(_Described, list(map(tuple, rows))))
-
-
-def _described(pipeline_key: str | None) -> Select[Any]:
+def newest_first(pipeline_key: str | None) -> Select[Any]:
     worker = sessions.alias("worker")
     shared = ("status", "error_message", "watermark", "system_metadata", "user_metadata")
     return (
@@ -205,38 +199,55 @@ def _described(pipeline_key: str | None) -> Select[Any]:
     )
 
 
-def _key(number: int | None) -> str | None:
+def key_of(number: int | None) -> str | None:
     return None if number is None else f"session_{number}"
 
 
+def type_of(worker_id: int | None) -> str:
+    return "pipeline_transform" if worker_id is None else "pipeline_judge"
+
+
+def reused_from(number: int, output_id: int | None) -> str | None:
+    return None if output_id == number else key_of(output_id)
+
+
+def output_of(value: str | None, treatment: str | None, content: str | None) -> Any:
+    if not treatment:
+        return from_json(value)
+    return {"fields": from_json(value) or {}, "text": content, "discarded": treatment == Treatment.DISCARDED}
+
+
+def spending(usage: str | None, is_reused: bool) -> Json:
+    """`messages` and `usage`."""
+    own = from_json(None if is_reused else usage) or {}
+    messages = own.pop("messages", [])
+    return {"messages": messages, "usage": {"input_tokens": 0, "output_tokens": 0, "cost": None, "seconds": 0.0} | own}
+
+
+def record_metadata(system: str, user: str, acl: str | None, grants: str | None, restrictions: str | None) -> str:
+    """As JSON, like its parts."""
+    if acl and grants and restrictions:
+        acl = to_json(stored_acls.decode(acl, grants, restrictions).reported())
+    return f'{{"system_metadata":{system},"user_metadata":{user},"acl_metadata":{acl or "{}"}}}'
+
+
 def _describe(row: _Described) -> Json:
-    output, is_own = from_json(row.value), row.output_id in (None, row.id)
-    if row.treatment:
-        output = {"fields": output or {}, "text": row.content, "discarded": row.treatment is Treatment.DISCARDED}
-    usage = from_json(row.usage if is_own else None) or {}
-    acl = row.acl
-    if row.acl and row.grants and row.restrictions:
-        acl = to_json(stored_acls.decode(row.acl, row.grants, row.restrictions).reported())
+    record = record_metadata(row.system_metadata, row.user_metadata, row.acl, row.grants, row.restrictions)
     return {
-        "key": _key(row.id),
+        "key": key_of(row.id),
         "created_at": timestamp(row.created_at),
         "metadata": {
             "pipeline_key": row.pipeline_key,
             "run_id": row.run_id,
             "source_record_id": row.source_record_id,
             "watermark": row.watermark,
-            "type": "pipeline_transform" if row.worker_id is None else "pipeline_judge",
-            "worker_session_key": _key(row.worker_id),
+            "type": type_of(row.worker_id),
+            "worker_session_key": key_of(row.worker_id),
             "status": row.status,
             "error_message": row.error_message,
-            "source_record_metadata": {
-                "system_metadata": from_json(row.system_metadata),
-                "user_metadata": from_json(row.user_metadata),
-                "acl_metadata": from_json(acl) or {},
-            },
+            "source_record_metadata": from_json(record),
         },
-        "output": output,
-        "reused_from": None if is_own else _key(row.output_id),
-        "messages": usage.pop("messages", []),
-        "usage": {"input_tokens": 0, "output_tokens": 0, "cost": None, "seconds": 0.0} | usage,
+        "output": output_of(row.value, row.treatment, row.content),
+        "reused_from": (origin := reused_from(row.id, row.output_id)),
+        **spending(row.usage, origin is not None),
     }

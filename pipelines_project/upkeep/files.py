@@ -18,22 +18,13 @@ def export_parquet(
     store: Store, settings: Settings, folder: Path, key: str | None, since: str | None = None
 ) -> tuple[dict[str, int], str]:
     """From one snapshot. Returns each file's number of rows, and the cursor to go on from."""
-    import pyarrow.parquet as pq
-
     from pipelines_project.feed import tables
+    from pipelines_project.upkeep import parquet
 
     # Changes have a name of their own, so that they can't replace the whole.
     files = {name: name for name in tables.NAMES} if since is None else {"changed_chunks": "chunks"}
-    counts = dict.fromkeys(files, 0)
     with tables.snapshot(store, settings, key, since) as snapshot, staged(settings, folder) as staging:
-        for name, table in files.items():
-            batches, path = snapshot.read(table), staging / f"{name}.parquet"
-            path.touch(0o600)  # it holds everyone's documents
-            # Dictionaries would double the time, and the compression finds the same repeats.
-            with pq.ParquetWriter(path, batches.schema, compression="zstd", use_dictionary=False) as writer:
-                for batch in batches:
-                    writer.write_batch(batch)
-                    counts[name] += batch.num_rows
+        counts = {name: parquet.write(snapshot.read(table), staging / f"{name}.parquet") for name, table in files.items()}
     return counts, snapshot.cursor
 
 

@@ -29,7 +29,9 @@ def main(folder: Path, runs: int) -> None:
             before = cpu_seconds()
             seconds, megabytes, _ = measure([*PIPELINES, "export", target], root)
             written = sum(file.stat().st_size for file in Path(target).iterdir()) / 1e6
-        print(f"{seconds:.1f} s, {cpu_seconds() - before:.1f} s of CPU, {megabytes:.0f} MB held, {written:.0f} MB written")
+        print(
+            f"{seconds:.1f} s, {cpu_seconds() - before:.1f} s of CPU, {megabytes:.0f} MB held, {written:.0f} MB written"
+        )
 
 
 if __name__ == "__main__":

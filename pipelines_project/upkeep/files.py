@@ -24,7 +24,9 @@ def export_parquet(
     # Changes have a name of their own, so that they can't replace the whole.
     files = {name: name for name in tables.NAMES} if since is None else {"changed_chunks": "chunks"}
     with tables.snapshot(store, settings, key, since) as snapshot, staged(settings, folder) as staging:
-        counts = {name: parquet.write(snapshot.read(table), staging / f"{name}.parquet") for name, table in files.items()}
+        counts = {
+            name: parquet.write(snapshot.read(table), staging / f"{name}.parquet") for name, table in files.items()
+        }
     return counts, snapshot.cursor
 
 

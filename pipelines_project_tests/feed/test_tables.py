@@ -87,7 +87,10 @@ def test_export_since_leaves_the_whole_and_refuses_what_it_cannot_follow(sqlite_
     table = pq.read_table(tmp_path / "changed_chunks.parquet")
     assert answer == {"exported": {"changed_chunks": 2}, "cursor": table.schema.metadata[b"cursor"].decode()}
     removed, added = table.to_pylist()
-    assert {name: value for name, value in removed.items() if value is not None} == {"document_id": gone_id, "hidden": True}
+    assert {name: value for name, value in removed.items() if value is not None} == {
+        "document_id": gone_id,
+        "hidden": True,
+    }
     (hit,) = site.search("otters")
     assert all(added[name] == hit[name] is not None for name in ("id", "path", "modified_at", "section"))
     assert "isn't a cursor" in site.cli("export", tmp_path, "--since", "").err
@@ -102,7 +105,11 @@ def test_the_docs_examples_and_an_asset_that_goes_on_from_its_last_cursor(sqlite
     sqlite_site.sync()
     for program in examples("changes.md"):
         exec(program, page)
-    assert sorted(each["chunks"][0].content for each in page["copy"].values()) == sorted(page["chunks"].content) == [*"abc"]
+    assert (
+        sorted(each["chunks"][0].content for each in page["copy"].values())
+        == sorted(page["chunks"].content)
+        == [*"abc"]
+    )
 
     @dg.asset(ins={"rows": dg.AssetIn(["docs", "chunks"], metadata={"since": page["cursor"]})})
     def fixed(rows: pa.Table):
@@ -134,7 +141,9 @@ def test_the_docs_examples_and_an_asset_that_goes_on_from_its_last_cursor(sqlite
 def test_whole_columns_hold_what_single_values_do():
     draw = random.Random(1)
     seconds = [None, *(1.8e9 + draw.randrange(10**6) / 1000 - draw.random() * 1e-6 for _ in range(500))]
-    assert [each and each.isoformat(timespec="milliseconds") for each in columns.times(seconds).to_pylist()] == [*map(timestamp, seconds)]
+    assert [each and each.isoformat(timespec="milliseconds") for each in columns.times(seconds).to_pylist()] == [
+        *map(timestamp, seconds)
+    ]
     stored = [draw.randbytes(8 * draw.randrange(4)) or None for _ in range(50)]
     for given, made in zip(stored, columns.windows(stored, 8).to_pylist(), strict=True):
         assert made is None if given is None else np.array_equal(made, unit_vectors(given, 8))

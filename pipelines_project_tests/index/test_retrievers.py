@@ -72,7 +72,14 @@ def test_a_query_engine_gets_only_its_users_passages(index):
 
 @pytest.mark.parametrize("module", [langchain, llamaindex])
 def test_a_retriever_needs_a_user_and_its_extra(module, index, monkeypatch):
-    for who in ({}, {"user": ""}, {"user": ANN, "admin": True}, {"admin": "no"}, {"user": ANN, "groups": "staff"}, {"admin": True, "usr": ANN}):
+    for who in (
+        {},
+        {"user": ""},
+        {"user": ANN, "admin": True},
+        {"admin": "no"},
+        {"user": ANN, "groups": "staff"},
+        {"admin": True, "usr": ANN},
+    ):
         with pytest.raises(ConfigError):
             module.IndexRetriever(index=index, **who)
     monkeypatch.delitem(sys.modules, module.__name__)

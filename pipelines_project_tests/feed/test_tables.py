@@ -92,7 +92,8 @@ def test_export_since_leaves_the_whole_and_refuses_what_it_cannot_follow(sqlite_
         "hidden": True,
     }
     (hit,) = site.search("otters")
-    assert all(added[name] == hit[name] is not None for name in ("id", "path", "modified_at", "section"))
+    for name in ("id", "path", "modified_at", "section"):
+        assert added[name] == hit[name] is not None, name
     assert "isn't a cursor" in site.cli("export", tmp_path, "--since", "").err
     assert set(pd.read_parquet(tmp_path / "chunks.parquet").content) == {"Dodos", "Geese"}
 

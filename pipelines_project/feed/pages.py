@@ -11,7 +11,7 @@ from pipelines_project.feed import backlog, cursors, lapses
 from pipelines_project.model.changes import Access, Change, Changes, Chunk, Delete, Upsert
 from pipelines_project.model.document import shown_path
 from pipelines_project.model.errors import ConfigError
-from pipelines_project.model.text import Json, from_json
+from pipelines_project.model.text import Json
 from pipelines_project.model.vectors import unit_vectors
 from pipelines_project.store import Store, Transaction, acls, catalog, changes, feed, memories, vectors
 
@@ -103,13 +103,13 @@ def _changes(
 
 
 def _chunk(scope_id: int, stored: feed.Chunk) -> Chunk:
-    section = next(iter(memories.sections_in(stored.place)), None)
+    section = memories.first_section(stored.place)
     return Chunk(
         id=memories.public_id(scope_id, stored.hash),
         chunk_index=stored.chunk_index,
         content=stored.content,
-        pages=[page for page, _ in from_json(stored.pages) or ()],
-        section=section and section.headings,
-        table_header=section and section.table_header,
+        pages=memories.page_numbers(stored.pages),
+        section=section.headings,
+        table_header=section.table_header,
         vectors=unit_vectors(stored.windows, stored.dimensions) if stored.windows and stored.dimensions else None,
     )

@@ -37,7 +37,7 @@ class Hit:
         """Such as `Handbook (hr/handbook.pdf), page 3, Leave > Sabbatical`. It is plain text."""
         title, place = self.title, self.path or self.source_url or self.external_id
         name = f"{title} ({place})" if title and place and not place.endswith(title) else place or title
-        within = self.page and f"page {self.page}", self.section != title and self.section
+        within = f"page {self.page}" if self.page else None, None if self.section == title else self.section
         return ", ".join(filter(None, (name or self.document_id, *within)))
 
 

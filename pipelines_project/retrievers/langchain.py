@@ -17,7 +17,7 @@ except ModuleNotFoundError as error:
     raise MissingExtraError("The LangChain retriever", "langchain") from error
 
 
-class IndexRetriever(BaseRetriever, Retrieval):  # type: ignore[misc]
+class IndexRetriever(BaseRetriever, Retrieval):
     """`IndexRetriever(index=index, user="ann@example.com")`. A call may change only `k`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")

@@ -16,14 +16,14 @@ from sqlalchemy import Select, select
 
 from pipelines_project.model.access import Acl
 from pipelines_project.model.document import Visibility, shown_path
-from pipelines_project.model.text import Json, from_json, to_json
+from pipelines_project.model.text import Json, to_json
 from pipelines_project.store import acls, catalog, columns, tables, vectors
 from pipelines_project.store import dead_letters as letter_rows
 from pipelines_project.store import sessions as session_rows
 from pipelines_project.store.columns import TIME
 from pipelines_project.store.database import Transaction, matching
 from pipelines_project.store.feed import IS_FED
-from pipelines_project.store.memories import public_id, sections_in
+from pipelines_project.store.memories import first_section, page_numbers, public_id
 
 _LONG = ("content", "metadata", "fields")
 _ACL = pa.struct(
@@ -102,8 +102,8 @@ def chunks(
         own = {
             "id": list(map(public_id, stored["scope_id"], stored["hash"])),
             "document_id": stored["key"],
-            "pages": columns.mapped(_page_numbers, pa.list_(pa.int64()), stored["pages"]),
-            "section": columns.mapped(_section, pa.string(), stored["place"]),
+            "pages": columns.mapped(page_numbers, pa.list_(pa.int64()), stored["pages"]),
+            "section": columns.mapped(lambda place: first_section(place).headings, pa.string(), stored["place"]),
             "embedding_model": [None if each is None else name for each in stored["windows"]],
             "vectors": columns.windows(stored["windows"], next(filter(None, stored["dimensions"]), 1)),
         }
@@ -208,14 +208,6 @@ def _described(stored: Json, open_paths: Collection[str]) -> Json:
 
 def _metadata(metadata: str, fields: str | None) -> str:
     return to_json(catalog.merged_metadata(metadata, fields))
-
-
-def _page_numbers(pages: str | None) -> list[int]:
-    return [page for page, _ in from_json(pages) or ()]
-
-
-def _section(place: str | None) -> str | None:
-    return next((each.headings for each in sections_in(place)), None)
 
 
 def _output(value: str | None, treatment: str | None, content: str | None) -> str | None:

@@ -96,6 +96,15 @@ def sections_in(place: str | None) -> tuple[Section, ...]:
     return tuple(Section(*each) for each in from_json(place) or ())
 
 
+def first_section(place: str | None) -> Section:
+    """The first that has a name, since a chunk may start with the marks before its heading."""
+    return next((each for each in sections_in(place) if each.headings or each.table_header), Section(0, None, None))
+
+
+def page_numbers(pages: str | None) -> list[int]:
+    return [page for page, _ in from_json(pages) or ()]
+
+
 def remove_orphans(tx: Transaction, ids: Collection[int]) -> int:
     """Soft-delete those of these memories that only deleted documents link to, if any do.
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from pipelines_project.access.claims import OIDC_USER
 from pipelines_project.model.access import ORGANISATION, principal
-from pipelines_project.model.standing import CSV, reached_from
+from pipelines_project.model.standing import CSV, SOURCE, reached_from
 from pipelines_project.model.tokens import TOKEN_USER
 from pipelines_project.store import Transaction, identities, tokens
 from pipelines_project.store.identities import Pair
@@ -19,7 +19,10 @@ def unmatched(tx: Transaction, domains: Iterable[str]) -> list[str]:
     for token in tokens.live(tx):
         held |= {principal("group", group) for group in token.groups}
         held |= {principal("user", token.user)} if token.user else set()
-    matched = reached_from(held, identities.links_from_groups(tx))
+    matched = set(reached_from(held, links := identities.links_from_groups(tx)))
+    # A source may grant to its own group under a second name, such as a title, which leads to the group's id.
+    local = (link for link in links if link.origin.startswith(SOURCE) and link.principal.count(":") > 1)
+    matched.update([link.principal for link in local if link.also in matched])
     ours = tuple(f"@{domain.lower().removeprefix('@')}" for domain in domains)
     return sorted(
         name

@@ -5,13 +5,15 @@ from typing import Annotated
 
 import typer
 
-from pipelines_project.cli import common
+from pipelines_project.cli import common, origins
 from pipelines_project.cli.output import print_json, print_table, say, warn
 from pipelines_project.model.access import Scope
 from pipelines_project.model.errors import ConfigError
 from pipelines_project.model.text import clean
 
 app = typer.Typer(help="Load and inspect aliases and group memberships.", no_args_is_help=True, rich_markup_mode=None)
+app.command()(origins.sync)
+app.command()(origins.forget)
 
 
 @app.command("import")

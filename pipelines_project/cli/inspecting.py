@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from pipelines_project.cli.common import ConfigOption, JsonOption, KeyArgument, chosen_keys, project
+from pipelines_project.cli.origins import print_origins
 from pipelines_project.cli.output import excerpt, print_fields, print_json, print_table, say
 from pipelines_project.cli.targets import print_standing
 from pipelines_project.model.text import Json, clean
@@ -40,7 +41,10 @@ def status(as_json: JsonOption = False, config: ConfigOption = None) -> None:
     if state["targets"]:
         print_standing(state["targets"])
         say()
-    listed = ("pipelines", "targets", "other_pipelines", "unconfigured_pipelines")
+    if state["origins"]:
+        print_origins(state["origins"])
+        say()
+    listed = ("origins", "targets", "pipelines", "other_pipelines", "unconfigured_pipelines")
     print_fields(
         (name.replace("_", " ").capitalize(), value) for name, value in state.items() if value and name not in listed
     )
@@ -48,6 +52,9 @@ def status(as_json: JsonOption = False, config: ConfigOption = None) -> None:
         failure = (row.get("last_run") or {}).get("error")
         for advice in (*([f"the last run failed: {failure}"] if failure else []), *row["advice"]):
             say(f"\n{row['pipeline_key']}: {advice}")
+    for row in state["origins"]:
+        for advice in row["advice"]:
+            say(f"\n{row['origin']}: {advice}")
 
 
 def sessions(
@@ -96,22 +103,39 @@ def _tell(session: Json) -> None:
     say()
 
 
-def check(key: KeyArgument = None, as_json: JsonOption = False, config: ConfigOption = None) -> None:
-    """Try each source, each LLM agent, each target and the embedding provider, and say what is missing."""
+def check(
+    key: Annotated[str | None, typer.Argument(help="A pipeline or a directory; by default all.")] = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """Try each source, directory, LLM agent and target, and the embedding provider, and say what is missing."""
+    from pipelines_project.monitoring.directory_trial import check_directory
     from pipelines_project.monitoring.model_trials import check_agents, check_embedding
     from pipelines_project.monitoring.source_trial import check_source
     from pipelines_project.monitoring.target_trial import check_target
     from pipelines_project.sync.pipeline import Pipeline
 
     with project(config) as (settings, store):
-        sources = [check_source(Pipeline(each, settings, store)) for each in chosen_keys(settings, key)]
-        agents, embedding = check_agents(settings, key), check_embedding(settings, store)
         targets = [] if key else [check_target(settings, name) for name in settings.targets]
+        sources, agents, embedding = list[Json](), list[Json](), None
+        if key in settings.pipelines or key not in settings.directories:
+            sources = [check_source(Pipeline(each, settings, store)) for each in chosen_keys(settings, key)]
+            agents, embedding = check_agents(settings, key), check_embedding(settings, store)
+        directories = [check_directory(settings, name) for name in settings.directories if key in (name, None)]
     named = [(each["pipeline_key"], each) for each in sources] + [(f"agents.{each['agent']}", each) for each in agents]
+    named += [(f"directories.{each['directory']}", each) for each in directories]
     named += [("embedding", embedding)] if embedding else []
     named += [(f"targets.{each['name']}", each) for each in targets]
     if as_json:
-        print_json({"checks": sources, "targets": targets, "agents": agents, "embedding": embedding})
+        print_json(
+            {
+                "checks": sources,
+                "directories": directories,
+                "targets": targets,
+                "agents": agents,
+                "embedding": embedding,
+            }
+        )
     else:
         for name, each in named:
             say(f"{name}: {'ok' if each['ok'] else 'failed'}. {each['found']}")

@@ -57,7 +57,8 @@ def run_pipelines(config: Path | None, keys: list[str] | str | None, options: Ru
         for each in retired.items():
             warn(retirement.in_words(*each))
         if not (keys or retired):
-            raise ConfigError(f"{settings.path.name} defines no pipelines")
+            hint = ". To read its directories: pipelines identities sync" if settings.directories else ""
+            raise ConfigError(f"{settings.path.name} defines no pipelines{hint}")
         with store.read() as tx:
             due = deque(choices.narrow(tx, keys, options).items())
         from pipelines_project.orchestration.instance import project_instance

@@ -19,10 +19,16 @@ class Additions:
     set_up: Callable[[Mapping[str, Any]], Borrowed] = nullcontext
     needs_file: bool = True
     targets: Json = field(default_factory=dict)
+    directories: Json = field(default_factory=dict)
 
     @property
     def sections(self) -> dict[str, Json]:
-        return {"pipelines": self.pipelines, "agents": self.agents, "targets": self.targets}
+        return {
+            "pipelines": self.pipelines,
+            "agents": self.agents,
+            "targets": self.targets,
+            "directories": self.directories,
+        }
 
     def borrow(self, names: Sequence[str]) -> Borrowed:
         """The named resources, set up for as long as the context lasts."""

@@ -106,11 +106,13 @@ class Settings(Section):
     def _names_resolve(self) -> Self:
         if taken := {EXTRACT, QUALITY} & self.agents.keys():
             raise ValueError(f"agents.{taken.pop()}: that name belongs to a built-in agent")
-        if len({key.replace("-", "_") for key in self.pipelines}) < len(self.pipelines):
-            raise ValueError("pipelines: two keys differ only in `-` and `_`, which Dagster can't tell apart")
+        for kind, keys in (("pipelines", self.pipelines), ("directories", self.directories)):
+            if len({key.replace("-", "_") for key in keys}) < len(keys):
+                raise ValueError(f"{kind}: two keys differ only in `-` and `_`, which Dagster can't tell apart")
+            for key in keys:
+                if not KEY.fullmatch(key):
+                    raise ValueError(f"{kind}.{key}: a key takes letters, digits, `_` and `-`")
         for key, pipeline in self.pipelines.items():
-            if not KEY.fullmatch(key):
-                raise ValueError(f"pipelines.{key}: a key takes letters, digits, `_` and `-`")
             uses = [("transform", name, EXTRACT) for name in pipeline.transform.agents]
             if isinstance(pipeline.verification, AgentVerification):
                 uses.append(("verification", pipeline.verification.agent, QUALITY))
@@ -144,7 +146,8 @@ class Settings(Section):
     def own_files(self) -> tuple[Path, ...]:
         """The project's state, settings and credentials, which must never become documents."""
         names = (STATE_FOLDER, ".env", "dagster.yaml", "workspace.yaml")
-        keys = (path for each in self.pipelines.values() for name, path in each.source if name.endswith("_file"))
+        sections = (*(each.source for each in self.pipelines.values()), *self.directories.values())
+        keys = (path for each in sections for name, path in each if name.endswith("_file"))
         copies = (getattr(each, "path", None) for each in self.targets.values())
         return (self.path.resolve(), *(self.root.resolve() / name for name in names), *filter(None, (*keys, *copies)))
 
@@ -185,6 +188,11 @@ class Settings(Section):
         if name not in self.targets:
             raise ConfigError(f"There is no target `{name}` in {self.path.name}. {suggest(name, self.targets)}")
         return self.targets[name]
+
+    def directory(self, name: str) -> AnyDirectory:
+        if name not in self.directories:
+            raise ConfigError(f"There is no directory `{name}` in {self.path.name}. {suggest(name, self.directories)}")
+        return self.directories[name]
 
     def require(self, section: str) -> None:
         """Refuse to use a section, such as `agents.classify`, that names an unset variable.

@@ -49,10 +49,11 @@ def standing_of(
     current = [link for link in links if link.origin not in lapsed and link.also != GUEST]
     ambiguous = _ambiguous(current)
     usable = [link for link in current if not (link.principal in ambiguous and link.origin.startswith(DIRECTORY))]
-    ways, is_guest = reached_from(names, usable), any(link.also == GUEST for link in links)
+    shared = _shared_addresses(links)
+    ways, is_guest = _earned(names, usable, shared), any(link.also == GUEST for link in links)
     endings = tuple(f"@{domain.lower().removeprefix('@')}" for domain in domains)
     if not is_guest and any(name.startswith("user:") and name.endswith(endings) for name in ways):
-        ways = reached_from([*names, ORGANISATION], usable)
+        ways = _earned([*names, ORGANISATION], usable, shared)
     return Standing(ways, frozenset(refused_by), is_guest, frozenset(ambiguous & ways.keys()))
 
 
@@ -68,6 +69,24 @@ def reached_from(starts: Iterable[str], links: Iterable[Link]) -> dict[str, Link
                 ways[link.also] = link
                 queue.append(link.also)
     return ways
+
+
+def _shared_addresses(links: Collection[Link]) -> list[set[Link]]:
+    """For each address that groups of several directories have, the links to it from those groups."""
+    to_groups = {link for link in links if link.origin.startswith(DIRECTORY) and link.also.startswith("group:")}
+    claims = defaultdict(set)
+    for link in to_groups:
+        if "@" in link.also and Link(link.also, link.principal, link.origin) in to_groups:
+            claims[link.also].add(link)
+    return [each for each in claims.values() if len(each) > 1]
+
+
+def _earned(starts: Collection[str], links: Collection[Link], shared: list[set[Link]]) -> dict[str, Link | None]:
+    """A shared address goes only to a member of all its groups: whoever can make a group might take another's."""
+    withheld = set[Link]().union(*shared)
+    ways = reached_from(starts, (link for link in links if link not in withheld))
+    unearned = [each for each in shared if any(link.principal not in ways for link in each)]
+    return ways if len(unearned) == len(shared) else _earned(starts, links, unearned)
 
 
 def _ambiguous(links: Iterable[Link]) -> set[str]:

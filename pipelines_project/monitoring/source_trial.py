@@ -1,6 +1,7 @@
 """Try a source as a run would, without changing anything: list a little, read its permissions, fetch one record."""
 
 from contextlib import closing
+from itertools import islice
 
 from pipelines_project.model.errors import describe
 from pipelines_project.model.text import Json
@@ -23,6 +24,8 @@ def check_source(pipeline: Pipeline) -> Json:
                     if connector.fetch(page.records[0].id) is None:
                         problems.append(f"{listed[0].id} is listed, but can't be fetched by its id")
                     break
+            if pipeline.config.source.acl is None:
+                list(islice(connector.people() or (), 1))
     except Exception as error:
         problems = [describe(error), *(problem for problem in problems if describe(error) not in problem)]
     shown = [describe(problem) for problem in dict.fromkeys(problems)][:10]

@@ -7,6 +7,7 @@ from pipelines_project.access import identities
 from pipelines_project.config import Settings
 from pipelines_project.model.record import Presence
 from pipelines_project.model.text import Json
+from pipelines_project.monitoring import origins
 from pipelines_project.store import (
     Store,
     Transaction,
@@ -64,6 +65,7 @@ def status(store: Store, settings: Settings) -> Json:
             "unconfigured_pipelines": [each["pipeline_key"] for each in others],
             "other_pipelines": others,
             "targets": lag.report(tx, settings),
+            "origins": list(origins.report(tx, settings).values()),
             "pipelines": [
                 _pipeline_status(
                     tx,

@@ -6,12 +6,13 @@ import dagster as dg
 
 from pipelines_project.config import Settings
 from pipelines_project.orchestration.checks import build_checks
+from pipelines_project.orchestration.directories import build_directory, directory_job
 from pipelines_project.orchestration.jobs import assets_with_source, checks_job, pipeline_job, shared_resources
 from pipelines_project.orchestration.recovery import pipelines_watchdog
 from pipelines_project.orchestration.resources import SourceResource
 from pipelines_project.orchestration.submissions import build_submissions
 from pipelines_project.orchestration.targets import build_targets
-from pipelines_project.orchestration.triggers import build_follow_ons, build_triggers
+from pipelines_project.orchestration.triggers import build_directory_trigger, build_follow_ons, build_triggers
 from pipelines_project.orchestration.upkeep import build_upkeep
 
 
@@ -27,5 +28,9 @@ def build_definitions(settings: Settings, sources: Mapping[str, SourceResource] 
             build_triggers(key, settings.pipeline(key), sync),
         ]
         parts += [dg.Definitions(jobs=jobs, asset_checks=[build_checks(key)])]
+    for name, directory in settings.directories.items():
+        job = directory_job(name)
+        parts += [build_directory(settings, name), dg.Definitions(jobs=[job])]
+        parts += [build_directory_trigger(name, directory.trigger, job)]
     sensors = [pipelines_watchdog, *([build_follow_ons(syncs)] if syncs else [])]
     return dg.Definitions.merge(*parts, dg.Definitions(sensors=sensors))

@@ -13,6 +13,7 @@ from pipelines_project.config import load_settings
 from pipelines_project.config.additions import Additions
 from pipelines_project.model.errors import UnavailableError
 from pipelines_project.orchestration.build import build_definitions
+from pipelines_project.orchestration.directory_resources import DirectoryResource
 from pipelines_project.orchestration.resources import SourceResource
 from pipelines_project.sources.resource import BuiltInSource
 
@@ -23,19 +24,19 @@ def load_pipelines(
     pipelines: Mapping[str, Mapping[str, Any]] = {},
     agents: Mapping[str, Mapping[str, Any]] = {},
     targets: Mapping[str, Mapping[str, Any]] = {},
+    directories: Mapping[str, Mapping[str, Any] | DirectoryResource] = {},
     resources: Mapping[str, Any] = {},
     sources: Mapping[str, SourceResource] = {},
 ) -> dg.Definitions:
-    """The assets, checks, jobs, triggers and resources of every pipeline, for `Definitions.merge`.
+    """The assets, checks, jobs, triggers and resources of every pipeline and directory, for `Definitions.merge`.
 
     `config` is the path of `agent.yaml`; by default `PIPELINES_CONFIG`, or the one in the working directory.
-    `pipelines`, `agents` and `targets` add to its sections of those names. `resources` are for the classes and
-    functions that ask for them. `sources` stand in for those of the pipelines with these keys.
+    `pipelines`, `agents`, `targets` and `directories` add to its sections of those names. `resources` are for the
+    classes and functions that ask for them. `sources` stand in for those of the pipelines with these keys.
     """
-    needs_file = bool(config) or not pipelines
-    additions = Additions(
-        _as_written(pipelines), _as_written(agents), resources, _set_up, needs_file, _as_written(targets)
-    )
+    needs_file = bool(config) or not (pipelines or directories)
+    written = _as_written({"pipelines": pipelines, "agents": agents, "targets": targets, "directories": directories})
+    additions = Additions(**written, resources=resources, set_up=_set_up, needs_file=needs_file)
     settings = load_settings(config, additions)
     for key in sources:
         settings.pipeline(key)
@@ -45,7 +46,7 @@ def load_pipelines(
 def _as_written(value: Any) -> Any:
     """As `agent.yaml` would have it."""
     match value:
-        case BuiltInSource():
+        case BuiltInSource() | DirectoryResource():
             return _as_written(value.written())
         case dg.EnvVar():
             return f"${{{value.env_var_name}}}"

@@ -1,4 +1,4 @@
-"""Run a pipeline's Dagster job from this process, recorded where the UI finds it."""
+"""Run a pipeline's or a directory's Dagster job from this process, recorded where the UI finds it."""
 
 import os
 import threading
@@ -13,6 +13,7 @@ from pipelines_project.model import errors
 from pipelines_project.model.runs import RunHandle, RunOptions
 from pipelines_project.model.text import Json
 from pipelines_project.orchestration import celery_workers, recovery
+from pipelines_project.orchestration.directories import build_directory, directory_job
 from pipelines_project.orchestration.instance import history_failures
 from pipelines_project.orchestration.jobs import assets_with_source, pipeline_job, shared_resources
 from pipelines_project.orchestration.names import PROCESS_TAG, job_name
@@ -47,6 +48,20 @@ def launch(pipeline: Pipeline, instance: dg.DagsterInstance, options: RunOptions
     except errors.PipelinesError as error:
         failure = error
     return sum_up(pipeline.store, RunHandle(pipeline.key, run_id, options), failure)
+
+
+def launch_directory(
+    settings: Settings, instance: dg.DagsterInstance, name: str, allow_empty: bool
+) -> tuple[str, Failure]:
+    """The run's id, and what failed it."""
+    job = directory_job(name, log_level="CRITICAL")
+    whole = dg.Definitions.merge(
+        dg.Definitions(jobs=[job]), build_directory(settings, name), shared_resources(settings)
+    )
+    config, tags = {"allow_empty": allow_empty}, {PROCESS_TAG: this_process(), **_ON_THE_JOBS_PAGE}
+    with history_failures():
+        run = whole.resolve_job_def(job.name).execute_in_process(config, instance, raise_on_error=False, tags=tags)
+        return run.run_id, failure_of(instance, run.run_id)
 
 
 def _quiet_job(settings: Settings, key: str, retry: bool) -> dg.JobDefinition:

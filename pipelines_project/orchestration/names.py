@@ -1,4 +1,4 @@
-"""What a pipeline's things are called in Dagster."""
+"""What a pipeline's and a directory's things are called in Dagster."""
 
 import dagster as dg
 
@@ -11,6 +11,7 @@ UPSTREAM = {
 }
 PROJECT = "pipelines_project"
 PIPELINE_TAG = "pipelines/key"
+DIRECTORY_TAG = "pipelines/directory"
 PROCESS_TAG = ".dagster/pipelines_process"  # the UI hides tags with this prefix
 
 
@@ -41,3 +42,12 @@ def source_name(pipeline_key: str) -> str:
 def target_name(name: str) -> str:
     """Of its job and of its resource."""
     return f"pipelines_target_{dagster_name(name)}"
+
+
+def directory_name(name: str) -> str:
+    """Of its asset, and of its resource."""
+    return f"pipelines_directory_{dagster_name(name)}"
+
+
+def directory_job_name(name: str) -> str:
+    return f"pipelines_identities_{dagster_name(name)}"

@@ -8,7 +8,7 @@ import dagster as dg
 from pipelines_project.config import Settings
 from pipelines_project.model.runs import RunHandle
 from pipelines_project.orchestration import reports
-from pipelines_project.orchestration.names import PIPELINE_TAG, PROCESS_TAG, asset_key, pool_name
+from pipelines_project.orchestration.names import DIRECTORY_TAG, PIPELINE_TAG, PROCESS_TAG, asset_key, pool_name
 from pipelines_project.orchestration.resources import ProjectResource
 from pipelines_project.orchestration.stages import safe_failures
 from pipelines_project.runtime.processes import is_dead
@@ -32,7 +32,11 @@ def is_busy(instance: dg.DagsterInstance, project: ProjectResource, key: str) ->
         held = pipelines.get(tx, key)
     if held and held.lease_run_id and not lease.is_abandoned(held):
         return True
-    ours = dg.RunsFilter(statuses=[_Status.QUEUED, *_UNDER_WAY], tags={PIPELINE_TAG: key})
+    return has_live_run(instance, project, {PIPELINE_TAG: key})
+
+
+def has_live_run(instance: dg.DagsterInstance, project: ProjectResource, tags: dict[str, str]) -> bool:
+    ours = dg.RunsFilter(statuses=[_Status.QUEUED, *_UNDER_WAY], tags=tags)
     return not all(_is_dead(instance, project.settings, project.store, each) for each in instance.get_run_records(ours))
 
 
@@ -91,7 +95,7 @@ def _is_dead(instance: dg.DagsterInstance, settings: Settings, store: Store, rec
     groups = {asset_key(key, "documents").path[0] for key in settings.pipelines}
     only_ours = run.asset_selection and all(asset.path[0] in groups for asset in run.asset_selection)
     is_our_job = PIPELINE_TAG in run.tags and run.job_name.endswith(("_sync", "_retry"))
-    if not (is_our_job or only_ours):
+    if not (is_our_job or only_ours or DIRECTORY_TAG in run.tags):
         return False
     if is_dead(run.tags.get(PROCESS_TAG)):
         return True

@@ -1,16 +1,19 @@
 """What the ops work with. Anyone who reaches the UI can read and override run config, so these have none."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import dagster as dg
 from pydantic import PrivateAttr
 
 from pipelines_project.config import Settings, load_settings
 from pipelines_project.config.additions import NONE, Additions
+from pipelines_project.model.errors import describe
 from pipelines_project.runtime.processes import this_process
 from pipelines_project.sources import Connector
 from pipelines_project.store import Store, pipelines
 from pipelines_project.sync.pipeline import Pipeline
+
+ResourceT = TypeVar("ResourceT")
 
 
 class ProjectResource(dg.ConfigurableResource["ProjectResource"]):
@@ -46,3 +49,11 @@ class SourceResource(dg.ConfigurableResource["SourceResource"]):
 
     def connector(self, pipeline: Pipeline) -> Connector[Any]:
         return pipeline.connect()
+
+
+def described(kind: type[ResourceT], what: str, where: str) -> ResourceT:
+    """Dagster takes a resource's description from its class, and shows it as Markdown."""
+    as_code = " ".join(describe(where).replace("`", "'").split())
+    subclass = type(kind.__name__, (kind,), {"__doc__": f"{what} `{as_code}`", "__module__": kind.__module__})
+    resource: ResourceT = subclass()
+    return resource

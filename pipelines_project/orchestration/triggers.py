@@ -1,34 +1,49 @@
-"""What launches a sync once the daemon runs: a pipeline's `trigger`, and a run whose time was up."""
+"""What launches a sync once the daemon runs: a pipeline's or a directory's `trigger`, and a run whose time was up."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import timedelta
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import dagster as dg
 import msgspec
 
 from pipelines_project.config import PipelineSettings
-from pipelines_project.config.triggers import CronTrigger, IntervalTrigger, OnChangeTrigger
+from pipelines_project.config.triggers import AnyTrigger, CronTrigger, IntervalTrigger, OnChangeTrigger
 from pipelines_project.model.text import to_json
-from pipelines_project.orchestration.names import PROJECT, dagster_name, source_name
-from pipelines_project.orchestration.recovery import is_busy
+from pipelines_project.orchestration.names import DIRECTORY_TAG, PROJECT, dagster_name, source_name
+from pipelines_project.orchestration.recovery import has_live_run, is_busy
 from pipelines_project.orchestration.resources import ProjectResource
 from pipelines_project.orchestration.stages import safe_failures
 from pipelines_project.store import runs
 from pipelines_project.sync import watching
 
-_BUSY = "A run of this pipeline is under way."
 _POLL_A_FOLDER, _POLL_A_SERVICE = timedelta(seconds=30), timedelta(minutes=5)
 
 
-def build_triggers(key: str, pipeline: PipelineSettings, job: Any) -> dg.Definitions:
-    def unless_busy(context: Any) -> dg.RunRequest | dg.SkipReason:
+class _Target(NamedTuple):
+    """What a trigger launches."""
+
+    job: Any
+    prefix: str
+    """Of the trigger's name."""
+    kind: str
+    key: str
+    is_busy: Callable[[dg.DagsterInstance, ProjectResource], bool]
+
+    def unless_busy(self, context: Any) -> dg.RunRequest | dg.SkipReason:
         with safe_failures():
-            is_idle = not is_busy(context.instance, context.resources.pipelines_project, key)
-        return dg.RunRequest() if is_idle else dg.SkipReason(_BUSY)
+            is_idle = not self.is_busy(context.instance, context.resources.pipelines_project)
+        return dg.RunRequest() if is_idle else dg.SkipReason(f"A run of this {self.kind} is under way.")
+
+
+def build_triggers(key: str, pipeline: PipelineSettings, job: Any) -> dg.Definitions:
+    target = _Target(job, dagster_name(key), "pipeline", key, partial(is_busy, key=key))
+    if not isinstance(trigger := pipeline.trigger, OnChangeTrigger):
+        return _on_time(target, trigger)
 
     def if_changed(context: Any) -> dg.RunRequest | dg.SkipReason:
-        if isinstance(busy := unless_busy(context), dg.SkipReason):
+        if isinstance(busy := target.unless_busy(context), dg.SkipReason):
             return busy
         watch = msgspec.json.decode(context.cursor or "{}", type=watching.Watch)
         project, source = context.resources.pipelines_project, getattr(context.resources, source_name(key))
@@ -37,35 +52,46 @@ def build_triggers(key: str, pipeline: PipelineSettings, job: Any) -> dg.Definit
         context.update_cursor(to_json(watch))
         return dg.RunRequest(tags={"pipelines/reason": reason}) if launches else dg.SkipReason(reason)
 
-    def sensor(name: str, when: str, every: timedelta, function: Any, *resources: str) -> dg.Definitions:
-        define = dg.sensor(
-            name=f"{dagster_name(key)}_{name}",
-            description=f"Syncs `{key}` {when}.",
-            job=job,
-            minimum_interval_seconds=round(every.total_seconds()),
-            default_status=dg.DefaultSensorStatus.RUNNING,
-            required_resource_keys={PROJECT, *resources},
-        )
-        return dg.Definitions(sensors=[define(function)])
+    poll = trigger.poll_interval or (_POLL_A_FOLDER if pipeline.source.type == "files" else _POLL_A_SERVICE)
+    return _sensor(target, "on_change", "when its source changes", poll, if_changed, source_name(key))
 
-    match trigger := pipeline.trigger:
-        case OnChangeTrigger():
-            poll = trigger.poll_interval or (_POLL_A_FOLDER if pipeline.source.type == "files" else _POLL_A_SERVICE)
-            return sensor("on_change", "when its source changes", poll, if_changed, source_name(key))
+
+def build_directory_trigger(name: str, trigger: AnyTrigger, job: Any) -> dg.Definitions:
+    is_being_read = partial(has_live_run, tags={DIRECTORY_TAG: name})
+    return _on_time(_Target(job, job.name, "directory", name, is_being_read), trigger)
+
+
+def _on_time(target: _Target, trigger: AnyTrigger) -> dg.Definitions:
+    def unless_busy(context: Any) -> dg.RunRequest | dg.SkipReason:
+        return target.unless_busy(context)
+
+    match trigger:
         case IntervalTrigger(expression=None):  # a schedule would be listed under a cron that isn't so
-            return sensor("interval", f"every {trigger.duration}", trigger.duration, unless_busy)
+            return _sensor(target, "interval", f"every {trigger.duration}", trigger.duration, unless_busy)
         case CronTrigger() | IntervalTrigger():
             define = dg.schedule(
                 str(trigger.expression),
-                name=f"{dagster_name(key)}_schedule",
-                description=f"Syncs `{key}`.",
-                job=job,
+                name=f"{target.prefix}_schedule",
+                description=f"Syncs `{target.key}`.",
+                job=target.job,
                 execution_timezone=trigger.timezone if isinstance(trigger, CronTrigger) else "UTC",
                 default_status=dg.DefaultScheduleStatus.RUNNING,
                 required_resource_keys={PROJECT},
             )
             return dg.Definitions(schedules=[define(unless_busy)])
     return dg.Definitions()
+
+
+def _sensor(target: _Target, name: str, when: str, every: timedelta, function: Any, *resources: str) -> dg.Definitions:
+    define = dg.sensor(
+        name=f"{target.prefix}_{name}",
+        description=f"Syncs `{target.key}` {when}.",
+        job=target.job,
+        minimum_interval_seconds=round(every.total_seconds()),
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        required_resource_keys={PROJECT, *resources},
+    )
+    return dg.Definitions(sensors=[define(function)])
 
 
 def build_follow_ons(jobs: Mapping[str, Any]) -> dg.SensorDefinition:

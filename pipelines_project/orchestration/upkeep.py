@@ -8,7 +8,7 @@ import dagster as dg
 from pipelines_project.config import Settings
 from pipelines_project.model.errors import ConfigError
 from pipelines_project.orchestration import submissions
-from pipelines_project.orchestration.names import dagster_name, target_name
+from pipelines_project.orchestration.names import dagster_name, directory_job_name, target_name
 from pipelines_project.orchestration.recovery import keep_watch
 from pipelines_project.orchestration.resources import ProjectResource
 from pipelines_project.orchestration.stages import safe_failures
@@ -27,6 +27,7 @@ def prune_everything(project: ProjectResource, instance: dg.DagsterInstance, day
     # The instance may hold other people's runs, so go by the names of our jobs.
     jobs = [f"{dagster_name(key)}_{kind}" for key in settings.pipelines for kind in ("sync", "retry", "checks")]
     jobs += map(target_name, settings.targets)
+    jobs += map(directory_job_name, settings.directories)
     removed = sum(_prune_runs(instance, job, before) for job in (*jobs, submissions.JOB, PRUNE_JOB))
     return prune(project.store, before) | {"dagster_runs": removed}
 

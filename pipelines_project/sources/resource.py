@@ -6,8 +6,7 @@ from typing import Any, ClassVar
 import dagster as dg
 
 from pipelines_project.config.sources.base import SourceSettings
-from pipelines_project.model.errors import describe
-from pipelines_project.orchestration.resources import SourceResource
+from pipelines_project.orchestration.resources import SourceResource, described
 
 
 class BuiltInSource(SourceResource):
@@ -30,9 +29,4 @@ class BuiltInSource(SourceResource):
 def resource_for(settings: SourceSettings) -> BuiltInSource:
     module = import_module(f"pipelines_project.sources.{settings.type}.resource")
     kind = next(each for each in BuiltInSource.__subclasses__() if each.__module__ == module.__name__)
-    what, where = kind.describe(settings)
-    # Dagster takes a resource's description from its class, and shows it as Markdown.
-    as_code = " ".join(describe(where).replace("`", "'").split())
-    described = type(kind.__name__, (kind,), {"__doc__": f"{what} `{as_code}`", "__module__": kind.__module__})
-    resource: BuiltInSource = described()
-    return resource
+    return described(kind, *kind.describe(settings))

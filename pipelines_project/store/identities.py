@@ -115,6 +115,11 @@ def mark(tx: Transaction, origin: str, disabled: Set[str], enabled: Set[str]) ->
     tx.insert(disabled_people, principal=sorted(disabled - enabled - marked), origin=origin)
 
 
+def count_marks(tx: Transaction, origin: str) -> int:
+    (count,) = tx.scalars(select(func.count()).where(disabled_people.c.origin == origin))
+    return int(count)
+
+
 def forget(tx: Transaction, origin: str) -> None:
     for table, column in ((identities, "origin"), (disabled_people, "origin"), (identity_origins, "name")):
         tx.execute(delete(table).where(table.c[column] == origin))

@@ -57,13 +57,17 @@ def of(
     return standing
 
 
-def has_lapsed(name: str, origin: Origin, settings: Settings, limits: Mapping[str, float | None]) -> bool:
+def age_limit(name: str, origin: Origin, settings: Settings, limits: Mapping[str, float | None]) -> float | None:
+    """For how many seconds after a read an origin's links hold."""
     if name.startswith(SOURCE):
-        limit = limits.get(name.removeprefix(SOURCE), 0)
-    elif name.startswith(DIRECTORY):
-        limit = 0 if origin.is_retired else settings.max_directory_age(name.removeprefix(DIRECTORY), origin.max_age)
-    else:
-        return False
+        return limits.get(name.removeprefix(SOURCE), 0)
+    if name.startswith(DIRECTORY):
+        return 0 if origin.is_retired else settings.max_directory_age(name.removeprefix(DIRECTORY), origin.max_age)
+    return None
+
+
+def has_lapsed(name: str, origin: Origin, settings: Settings, limits: Mapping[str, float | None]) -> bool:
+    limit = age_limit(name, origin, settings, limits)
     return limit is not None and (limit == 0 or (origin.read_at or 0) < time.time() - limit)
 
 

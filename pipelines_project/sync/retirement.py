@@ -16,8 +16,8 @@ from pipelines_project.sync.settlement import end_run
 
 def retire_departed(store: Store, settings: Settings) -> dict[str, int]:
     """Returns how many documents each newly retired pipeline has."""
-    ours = {None, configuration_of(settings, store), configuration_of(settings, store, settings.additions is not NONE)}
-    retire_directories(store, settings.directories, ours)
+    retire_departed_directories(store, settings)
+    ours = _configurations(store, settings)
 
     def has_departed(stored: StoredPipeline) -> bool:
         return stored.key not in settings.pipelines and stored.retired_at is None and stored.configuration in ours
@@ -46,6 +46,15 @@ def retire_departed(store: Store, settings: Settings) -> dict[str, int]:
                 pipelines.revise(tx, key, retired_at=time.time())
                 retired[key] = catalog.totals(tx).get(key, catalog.Totals()).documents
     return retired
+
+
+def retire_departed_directories(store: Store, settings: Settings) -> list[str]:
+    return retire_directories(store, settings.directories, _configurations(store, settings))
+
+
+def _configurations(store: Store, settings: Settings) -> set[str | None]:
+    """Those whose pipelines and directories these settings may retire."""
+    return {None, configuration_of(settings, store), configuration_of(settings, store, settings.additions is not NONE)}
 
 
 def in_words(key: str, documents: int) -> str:

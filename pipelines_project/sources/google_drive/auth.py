@@ -9,11 +9,10 @@ import google.auth
 from google.auth import credentials, exceptions, impersonated_credentials
 from google.oauth2.service_account import Credentials
 
+from pipelines_project.config.sign_in import GoogleSignIn
 from pipelines_project.model.errors import ConfigError, UnavailableError
 from pipelines_project.sources.drives.api import RefusedError, send_for_sdk
-from pipelines_project.sources.google_drive.settings import GoogleDriveSettings
 
-SCOPE = "https://www.googleapis.com/auth/drive.readonly"
 _KEYLESS = (
     "Attach a service account to this workload, or set GOOGLE_APPLICATION_CREDENTIALS. "
     "To act as `serviceAccount`, it needs the role Service Account Token Creator on that account."
@@ -21,13 +20,14 @@ _KEYLESS = (
 
 
 class Account:
-    def __init__(self, settings: GoogleDriveSettings) -> None:
+    def __init__(self, settings: GoogleSignIn, scopes: list[str]) -> None:
+        self._scopes = scopes
         self._acts_as, self._key = settings.service_account, dict[str, str]()
         try:
             if not settings.workload_identity:
                 text = settings.key.get_secret_value() if settings.key else Path(settings.key_file or "").read_bytes()
                 self._key = json.loads(text)
-                self._keyed = Credentials.from_service_account_info(self._key, scopes=[SCOPE])
+                self._keyed = Credentials.from_service_account_info(self._key, scopes=scopes)
         except (OSError, ValueError, TypeError, AttributeError) as error:  # their messages may quote the key
             cause = getattr(error, "strerror", "it isn't a service account's JSON key, as Google's console gives it")
             raise ConfigError(f"Can't read `{'key' if settings.key else 'keyFile'}`: {cause}") from None
@@ -37,8 +37,8 @@ class Account:
         try:
             account = self._keyed.with_subject(user) if self._key else google.auth.default(request=_send)[0]
             if self._acts_as:
-                account = impersonated_credentials.Credentials(account, self._acts_as, [SCOPE], subject=user)
-            (account := credentials.with_scopes_if_required(account, [SCOPE])).refresh(_send)
+                account = impersonated_credentials.Credentials(account, self._acts_as, self._scopes, subject=user)
+            (account := credentials.with_scopes_if_required(account, self._scopes)).refresh(_send)
             return str(account.token)
         except UnavailableError as error:  # off Google Cloud, this is how a workload's identity fails
             raise UnavailableError(f"{error}. {'' if self._key else _KEYLESS}".strip()) from None
@@ -47,7 +47,8 @@ class Account:
         reason = f"Can't sign in as {user or self.email} ({cause})"
         if user and cause.startswith(("unauthorized_client", "access_denied", "admin_policy_enforced")):
             client = self._key.get("client_id", f"of {self.email}")
-            raise RefusedError(f"{reason}. Give client {client} domain-wide delegation for the scope {SCOPE}", 403)
+            scopes = " and ".join(f"the scope {scope}" for scope in self._scopes)
+            raise RefusedError(f"{reason}. Give client {client} domain-wide delegation for {scopes}", 403)
         if user and cause.startswith("invalid_grant") and "JWT" not in cause:  # the user is gone, and the key is fine
             raise RefusedError(reason, 403)
         raise ConfigError(f"{reason}. " + ("Check the key and this machine's clock." if self._key else _KEYLESS))

@@ -15,6 +15,8 @@ try:
 except ImportError:  # google-auth or lxml
     raise MissingExtraError("The google_drive source", "google-drive") from None
 
+SCOPE = "https://www.googleapis.com/auth/drive.readonly"
+
 
 class GoogleDriveConnector(DrivesConnector[GoogleDriveSettings]):
     concurrency = 16
@@ -26,7 +28,7 @@ class GoogleDriveConnector(DrivesConnector[GoogleDriveSettings]):
 
     def find_drives(self) -> Sequence[Drive]:
         settings = self.settings
-        account = Account(settings)
+        account = Account(settings, [SCOPE])
         domains = frozenset(domain.lower().removeprefix("@") for domain in self.context.domains)
         rules = None if settings.acl else Rules(domains, settings.trust_links)
 

@@ -3,22 +3,15 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from pipelines_project.config.base import LocalPath, Secret
+from pipelines_project.config.sign_in import GoogleSignIn
 from pipelines_project.config.sources.base import SourceSettings
 
 
-class GoogleDriveSettings(SourceSettings):
+class GoogleDriveSettings(GoogleSignIn, SourceSettings):
     connector = "pipelines_project.sources.google_drive.connector:GoogleDriveConnector"
     place = ("api_url",)
 
     type: Literal["google_drive"]
-    key: Secret | None = None
-    """The service account's JSON key, as text."""
-    key_file: LocalPath | None = None
-    workload_identity: bool = False
-    """Signs in with no key, by Application Default Credentials."""
-    service_account: str | None = None
-    """The address of the account that the workload's identity acts as. Delegation needs one."""
     shared_drives: tuple[str, ...] = ()
     folders: tuple[str, ...] = ()
     users: tuple[str, ...] = ()
@@ -34,11 +27,7 @@ class GoogleDriveSettings(SourceSettings):
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        if [self.key is not None, self.key_file is not None, self.workload_identity].count(True) != 1:
-            raise ValueError("give one of `key`, `keyFile` and `workloadIdentity: true`")
-        if self.service_account and not self.workload_identity:
-            raise ValueError("`serviceAccount` goes with `workloadIdentity: true`; a key names its own account")
-        if self.workload_identity and (self.users or self.impersonate) and not self.service_account:
+        if (self.users or self.impersonate) and not self.can_impersonate:
             raise ValueError("`users` and `impersonate` need `serviceAccount`, the account that has the delegation")
         if not (self.shared_drives or self.folders or self.users):
             raise ValueError("say what to read with `sharedDrives`, `folders` or `users`")

@@ -8,9 +8,9 @@ from typing import Any
 
 import msal
 
+from pipelines_project.config.sign_in import MicrosoftSignIn
 from pipelines_project.model.errors import ConfigError, UnavailableError
 from pipelines_project.sources.drives.api import send_for_sdk
-from pipelines_project.sources.sharepoint.settings import SharePointSettings
 
 _TO_CHECK = {
     "client_secret": "`tenantId`, `clientId` and `clientSecret`",
@@ -20,10 +20,11 @@ _TO_CHECK = {
 }
 
 
-def new_token(settings: SharePointSettings) -> str:
+def new_token(settings: MicrosoftSignIn, resource: str) -> str:
+    """`resource` is the origin that the token is for: Graph's, or a SharePoint host's."""
     remedy = next(text for name, text in _TO_CHECK.items() if getattr(settings, name) not in (None, False))
     try:
-        if "access_token" in (answer := _acquire(settings)):
+        if "access_token" in (answer := _acquire(settings, resource)):
             return str(answer["access_token"])
         reason = str(answer.get("error_description") or answer.get("error")).splitlines()[0]
     except (OSError, ValueError, TypeError, KeyError) as error:
@@ -33,8 +34,8 @@ def new_token(settings: SharePointSettings) -> str:
     raise ConfigError(f"Can't sign in to Microsoft ({reason}). Check {remedy}.")
 
 
-def _acquire(settings: SharePointSettings) -> Any:
-    graph, login = settings.graph_url.rstrip("/"), f"{settings.login_url.rstrip('/')}/{settings.tenant_id}"
+def _acquire(settings: MicrosoftSignIn, resource: str) -> Any:
+    login = f"{settings.login_url.rstrip('/')}/{settings.tenant_id}"
     authority = login.replace("http://", "https://")  # MSAL takes no other scheme
 
     def send(method: str, url: str, params: Any = None, data: Any = None, headers: Any = None, **_: Any) -> Any:
@@ -46,7 +47,7 @@ def _acquire(settings: SharePointSettings) -> Any:
     if settings.managed_identity:
         identity = settings.client_id and msal.UserAssignedManagedIdentity(client_id=settings.client_id)
         client = msal.ManagedIdentityClient(identity or msal.SystemAssignedManagedIdentity(), http_client=http)
-        return client.acquire_token_for_client(resource=graph)
+        return client.acquire_token_for_client(resource=resource)
     key: object = settings.client_secret and settings.client_secret.get_secret_value()
     if settings.certificate_file:
         key = dict.fromkeys(("private_key", "public_certificate"), settings.certificate_file.read_text("latin-1"))
@@ -54,4 +55,4 @@ def _acquire(settings: SharePointSettings) -> Any:
         key = {"client_assertion": lambda: Path(os.environ["AZURE_FEDERATED_TOKEN_FILE"]).read_text().strip()}
     options = {"authority": authority, "instance_discovery": False, "http_client": http}
     app = msal.ConfidentialClientApplication(settings.client_id, key, **options)
-    return app.acquire_token_for_client([f"{graph}/.default"])
+    return app.acquire_token_for_client([f"{resource}/.default"])

@@ -1,16 +1,16 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from urllib.parse import quote, unquote, urlsplit
 
 from pipelines_project.model.errors import ConfigError, RecordError, UnavailableError
 from pipelines_project.model.text import Json
-from pipelines_project.sources.contract import Context
-from pipelines_project.sources.drives.api import Api, RefusedError
+from pipelines_project.sources.contract import Context, Group
+from pipelines_project.sources.drives.api import RefusedError
 from pipelines_project.sources.drives.connector import DeniedError, DrivesConnector
 from pipelines_project.sources.drives.drive import Drive
-from pipelines_project.sources.sharepoint import permissions
-from pipelines_project.sources.sharepoint.auth import new_token
-from pipelines_project.sources.sharepoint.library import Library, MissingLibrary, graph_values
+from pipelines_project.sources.sharepoint import permissions, site_groups
+from pipelines_project.sources.sharepoint.graph import graph_api, graph_values
+from pipelines_project.sources.sharepoint.library import Library, MissingLibrary
 from pipelines_project.sources.sharepoint.settings import SharePointSettings
 
 
@@ -19,7 +19,7 @@ class SharePointConnector(DrivesConnector[SharePointSettings]):
 
     def __init__(self, settings: SharePointSettings, context: Context) -> None:
         super().__init__(settings, context)
-        self._api = Api("SharePoint", partial(new_token, settings), f"{settings.graph_url.rstrip('/')}/v1.0")
+        self._api = graph_api("SharePoint", settings)
 
     def find_drives(self) -> Sequence[Drive]:
         settings = self.settings
@@ -40,15 +40,18 @@ class SharePointConnector(DrivesConnector[SharePointSettings]):
             *(MissingLibrary(self._api, name, names.values()) for key, name in wanted.items() if key not in names),
         ]
 
+    def people(self) -> Iterator[Group] | None:
+        if self.settings.client_secret is not None:  # SharePoint's own API refuses a token that a secret obtained
+            return None
+        return site_groups.read(self.settings, *_host_and_path(self.settings.site), self.context.pipeline_key)
+
     def close(self) -> None:
         self._api.close()
 
     def _libraries(self) -> Sequence[Json]:
-        address = self.settings.site
-        parts = urlsplit(address if "://" in address else f"https://{address}")
-        path = quote(unquote(parts.path).rstrip("/"))
+        host, path = _host_and_path(address := self.settings.site)
         try:
-            site = self._api.json(f"/sites/{parts.hostname}{':' if path else ''}{path}?$select=id")
+            site = self._api.json(f"/sites/{host}{':' if path else ''}{path}?$select=id")
             drives = graph_values(self._api, f"/sites/{site['id']}/drives?$select=id,name,webUrl")
             libraries = [drive for drive in drives if not _holds_deleted_files(drive)]
         except RecordError as error:
@@ -62,6 +65,11 @@ class SharePointConnector(DrivesConnector[SharePointSettings]):
         if not libraries:
             raise DeniedError(f"The app sees no document library in {address}. {Library.right_to_list}")
         return libraries
+
+
+def _host_and_path(address: str) -> tuple[str, str]:
+    parts = urlsplit(address if "://" in address else f"https://{address}")
+    return parts.hostname or "", quote(unquote(parts.path).rstrip("/"))
 
 
 def _holds_deleted_files(drive: Json) -> bool:

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
-from typing import Any
 from urllib.parse import quote, unquote
 
 from pipelines_project.extraction.kinds import MAX_FILE_BYTES
@@ -13,6 +12,7 @@ from pipelines_project.sources.contract import Record
 from pipelines_project.sources.drives.api import Api, DriveDownError, RefusedError
 from pipelines_project.sources.drives.drive import CursorExpiredError, Drive, Item
 from pipelines_project.sources.drives.sharing import Sharing
+from pipelines_project.sources.sharepoint.graph import graph_pages, graph_values
 from pipelines_project.sources.sharepoint.versions import VERSION_FIELDS, is_published, last_published
 
 _SHARING_CHANGES = "deltashowremovedasdeleted, deltatraversepermissiongaps, deltashowsharingchanges"
@@ -23,14 +23,6 @@ _SELECT = (
 )
 _UNIQUE_ID = re.compile(r"\{([0-9A-Fa-f-]{36})\}")
 _BUILT_IN_COLUMNS = frozenset({"Title", "FileLeafRef", "ContentType", "Attachments"})
-
-
-def graph_pages(api: Api, path: str, **options: Any) -> Iterator[Json]:
-    return api.pages(lambda link: api.json(link or path, **options), "@odata.nextLink")
-
-
-def graph_values(api: Api, path: str) -> list[Json]:
-    return [value for page in graph_pages(api, path) for value in page["value"]]
 
 
 class Library(Drive):

@@ -50,8 +50,8 @@ def resolve(
                 tally.enforced.add(role, audience)
         elif not link or link.get("scope", "users") == "users":  # a link for specific people may have no scope
             for identity in (permission.get("grantedToV2"), *(permission.get("grantedToIdentitiesV2") or ())):
-                if grantee := _grantee(identity or {}, pipeline_key):
-                    kind, reported, matched = grantee
+                if found := grantee(identity or {}, pipeline_key):
+                    kind, reported, matched = found
                     tally.reported.add(role, kind, reported)
                     for name in matched:
                         tally.enforced.add(role, kind, name or "")
@@ -59,7 +59,7 @@ def resolve(
     return sharing.only_for(Acl(group_readers=required_groups)) if required_groups else sharing
 
 
-def _grantee(identity: Json, pipeline_key: str) -> tuple[Kind, str, list[str | None]] | None:
+def grantee(identity: Json, pipeline_key: str) -> tuple[Kind, str, list[str | None]] | None:
     """Its kind, its id, and every name by which a caller may match it."""
     site_user, user, group = (identity.get(facet) or {} for facet in ("siteUser", "user", "group"))
     login = site_user.get("loginName") or ""
@@ -74,8 +74,7 @@ def _grantee(identity: Json, pipeline_key: str) -> tuple[Kind, str, list[str | N
     site_group, newer = identity.get("siteGroup", {}), identity.get("sharePointGroup", {})
     if number := site_group.get("id") or newer.get("principalId") or newer.get("id"):
         name = site_group.get("displayName") or newer.get("title") or newer.get("displayName") or ""
-        names = [number] if not name or name.isdigit() else [number, name]  # a name mustn't pose as another's id
-        return "group", number, [f"{pipeline_key}:{name}" for name in names]
+        return "group", number, [*site_group_names(pipeline_key, number, name)]
     if user or login.startswith(_MEMBER):
         email = user.get("email") or site_user.get("email")
         sign_in_name = claimed if login.startswith(_MEMBER) else None
@@ -83,3 +82,8 @@ def _grantee(identity: Json, pipeline_key: str) -> tuple[Kind, str, list[str | N
         if user_id := entra_id or email or sign_in_name:
             return "user", user_id, [user_id, email, sign_in_name]
     return None
+
+
+def site_group_names(pipeline_key: str, number: str, title: str) -> list[str]:
+    names = [number] if not title or title.isdigit() else [number, title]  # a title mustn't pose as another's number
+    return [f"{pipeline_key}:{name}" for name in names]

@@ -86,6 +86,17 @@ def test_two_directories_cannot_make_two_people_one(company):
     assert "disagree" in company.cli("explain", "bob@example.com", "eng").out
 
 
+def test_a_groups_address_in_two_directories_is_only_for_members_of_both(company):
+    read(company, ANN, BOB, *TEAMS)
+    others = [Person("2-ann", ["ann@example.com"]), Person("2-bob", ["bob@example.com"])]
+    read(company, *others, Group("2-eng", ["eng@example.com"], ["2-ann", "2-bob"]), name="directory:other")
+    assert sees(company, "ann@example.com") == EVERYTHING
+    assert sees(company, "bob@example.com") == ["all", "open"]
+    assert "group:id-eng" not in company.json("explain", "bob@example.com", "eng")["principals"]
+    read(company, ANN, BOB, *TEAMS, max_age=1e-6)
+    assert sees(company, "bob@example.com") == ["all", "open"]
+
+
 def test_an_incomplete_read_changes_nothing_and_origins_are_apart(company):
     read(company, ANN, BOB, *TEAMS)
 

@@ -20,8 +20,8 @@ NATIVE = "application/vnd.google-apps."
 
 
 @cache
-def discovery():
-    return json.loads((files("googleapiclient") / "discovery_cache/documents/drive.v3.json").read_text())
+def discovery(api="drive.v3"):
+    return json.loads((files("googleapiclient") / f"discovery_cache/documents/{api}.json").read_text())
 
 
 def parse_fields(text):
@@ -38,11 +38,11 @@ def parse_fields(text):
     return stack[0] if len(stack) == 1 else {"unbalanced": {}}
 
 
-def unknown_fields(wanted, schema):
+def unknown_fields(wanted, schema, spec):
     schema = schema.get("items", schema)
-    known = discovery()["schemas"].get(schema.get("$ref"), schema).get("properties", {})
+    known = spec["schemas"].get(schema.get("$ref"), schema).get("properties", {})
     for name, inner in wanted.items():
-        yield from unknown_fields(inner, known[name]) if name in known else [name]
+        yield from unknown_fields(inner, known[name], spec) if name in known else [name]
 
 
 def project(value, wanted):
@@ -57,7 +57,7 @@ def project(value, wanted):
 
 def is_valid(value, parameter):
     if parameter["type"] == "integer":
-        return value.isdigit() and int(parameter["minimum"]) <= int(value) <= int(parameter["maximum"])
+        return value.isdigit() and int(parameter["minimum"]) <= int(value) <= int(parameter.get("maximum", value))
     allowed = ("true", "false") if parameter["type"] == "boolean" else parameter.get("enum", [value])
     return value in allowed and not parameter.get("deprecated")
 
@@ -157,12 +157,15 @@ class FakeGoogle(FakeService):
             claims = jwt.decode(form["assertion"], private_key().public_key(), ["RS256"], audience=TOKEN_URL)
         except jwt.InvalidSignatureError:
             return Reply({"error": "invalid_grant", "error_description": "Invalid JWT Signature."}, 400)
-        assert claims["scope"] in discovery()["auth"]["oauth2"]["scopes"] and claims["exp"] - claims["iat"] <= 3600
+        assert set(claims["scope"].split()) <= self.scopes() and claims["exp"] - claims["iat"] <= 3600
         if "sub" in claims and not self.delegated:
             return Reply({"error": "unauthorized_client", "error_description": "Client is unauthorized"}, 401)
         if "sub" in claims and claims["sub"] not in self.my_drives:
             return Reply({"error": "invalid_grant", "error_description": "Invalid email or User ID"}, 400)
         return self.token_for(claims.get("sub", claims["iss"]))
+
+    def scopes(self):
+        return discovery()["auth"]["oauth2"]["scopes"].keys()
 
     def token_for(self, identity):
         token = f"google-token-{next(self._numbers)}"
@@ -187,21 +190,24 @@ class FakeGoogle(FakeService):
             return {"signedJwt": jwt.encode(json.loads(json.loads(request.body)["payload"]), private_key(), "RS256")}
         return {"accessToken": self.token_for(account)["access_token"], "expireTime": "2100-01-01T00:00:00Z"}
 
-    def validate(self, request):
-        methods = (method for resource in discovery()["resources"].values() for method in resource["methods"].values())
+    def validate(self, request, api="drive.v3"):
+        spec = discovery(api)
+        methods = (method for resource in spec["resources"].values() for method in resource.get("methods", {}).values())
         for method in methods:
-            match = re.fullmatch("/drive/v3/" + re.sub(r"\{\w+\}", "([^/]+)", method["path"]), request.path)
+            match = re.fullmatch(
+                "/" + spec["servicePath"] + re.sub(r"\{\w+\}", "([^/]+)", method["path"]), request.path
+            )
             if match and method["httpMethod"] == request.method:
                 break
         else:
             raise self.error(404, "notFound")
-        known = discovery()["parameters"] | method["parameters"]
+        known = spec["parameters"] | method["parameters"]
         required = {name for name, rule in known.items() if rule.get("required") and rule["location"] == "query"}
         if required - request.query.keys():
             raise self.error(400, "required")
         if not all(name in known and is_valid(value, known[name]) for name, value in request.query.items()):
             raise self.error(400, "invalidParameter")
-        if any(unknown_fields(parse_fields(request.query.get("fields", "")), method.get("response", {}))):
+        if any(unknown_fields(parse_fields(request.query.get("fields", "")), method.get("response", {}), spec)):
             raise self.error(400, "invalidParameter")
         return method, match.groups()
 

@@ -2,18 +2,23 @@
 
 import re
 import time
-from base64 import b64encode
+from base64 import b64encode, urlsafe_b64encode
+from datetime import datetime
 from hashlib import sha1
 from pathlib import Path
 from urllib.parse import quote, urlencode
 from uuid import NAMESPACE_URL, uuid5
 
 import jwt
+from cryptography import x509
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding
 
 from pipelines_project.sources import Context, connect
 from pipelines_project.sources.sharepoint.settings import SharePointSettings
-from pipelines_project_tests.sources.drives.fake import FakeService, Reply, private_key
+from pipelines_project_tests.sources.drives.fake import FakeService, Reply, private_key, private_pem
 
+SITE_HOST = "https://tenant.sharepoint.example"
 SECRET = "the-client-secret"
 FEDERATED_TOKEN = "the-federated-token"
 SHARING_PREFERENCES = {"deltashowremovedasdeleted", "deltatraversepermissiongaps", "deltashowsharingchanges"}
@@ -51,6 +56,15 @@ class FakeGraph(FakeService):
             "loginUrl": self.url,
             **settings,
         }
+
+    def certificate(self, file):
+        """Registers one for the app, and gives the settings that sign in with it."""
+        name, key = x509.Name.from_rfc4514_string("CN=app"), private_key()
+        builder = x509.CertificateBuilder(name, name, key.public_key(), 1, datetime(2020, 1, 1), datetime(2040, 1, 1))
+        certificate = builder.sign(key, SHA256())
+        self.thumbprint = urlsafe_b64encode(certificate.fingerprint(SHA256())).decode().rstrip("=")
+        file.write_text(certificate.public_bytes(Encoding.PEM).decode() + private_pem())
+        return {"clientSecret": None, "certificateFile": str(file)}
 
     def connector(self, pipeline_key="hr", **settings):
         context = Context(pipeline_key=pipeline_key, root=Path())
@@ -165,7 +179,8 @@ class FakeGraph(FakeService):
 
     def sign_in(self, request):
         form = request.form
-        assert (form["grant_type"], form["scope"]) == ("client_credentials", f"{self.url}/.default")
+        audience = form["scope"].removesuffix("/.default")
+        assert form["grant_type"] == "client_credentials" and audience in (self.url, SITE_HOST)
         if (assertion := form.get("client_assertion", FEDERATED_TOKEN)) != FEDERATED_TOKEN:
             assert jwt.get_unverified_header(assertion)["x5t#S256"].rstrip("=") == self.thumbprint
             jwt.decode(
@@ -175,11 +190,11 @@ class FakeGraph(FakeService):
             return Reply(
                 {"error": "invalid_client", "error_description": "AADSTS7000215: Invalid secret\r\nTrace"}, 401
             )
-        return self.token()
+        return self.token("app" if audience == self.url else "site" if "client_assertion" in form else "site by secret")
 
-    def token(self):
+    def token(self, purpose="app"):
         token = jwt.encode({"roles": self.roles, "uti": next(self._numbers)}, "k" * 32)
-        self.tokens[token] = "app"
+        self.tokens[token] = purpose
         return {"access_token": token, "expires_in": 3599, "token_type": "Bearer"}
 
     def describe_library(self, top):

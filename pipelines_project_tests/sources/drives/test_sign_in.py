@@ -4,14 +4,8 @@ import json
 import os
 import subprocess
 import sys
-from base64 import urlsafe_b64encode
-from datetime import datetime
-from hashlib import sha256
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives.hashes import SHA256
-from cryptography.hazmat.primitives.serialization import Encoding
 from pydantic import ValidationError
 
 from pipelines_project.model.errors import ConfigError, MissingExtraError, UnavailableError, describe
@@ -19,7 +13,7 @@ from pipelines_project.sources.google_drive.settings import GoogleDriveSettings
 from pipelines_project.sources.sharepoint.settings import SharePointSettings
 from pipelines_project.sources.testing import Replica
 from pipelines_project_tests.site import COMMAND
-from pipelines_project_tests.sources.drives.fake import Reply, private_key, private_pem
+from pipelines_project_tests.sources.drives.fake import Reply, private_pem
 from pipelines_project_tests.sources.drives.fake_google import ACCOUNT
 from pipelines_project_tests.sources.drives.fake_graph import FEDERATED_TOKEN, SECRET
 
@@ -111,12 +105,9 @@ def test_a_wrong_secret_or_tenant_is_named_but_no_secret_is_quoted(graph):
 
 
 def test_an_app_may_sign_in_with_a_certificate(graph, tmp_path):
-    name, key = x509.Name.from_rfc4514_string("CN=app"), private_key()
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, datetime(2020, 1, 1), datetime(2040, 1, 1))
-    certificate = builder.sign(key, SHA256())
-    graph.thumbprint = urlsafe_b64encode(sha256(certificate.public_bytes(Encoding.DER)).digest()).decode().rstrip("=")
     record_id, pem = graph.put("a.txt", b"Text"), tmp_path / "app.pem"
-    public = certificate.public_bytes(Encoding.PEM).decode()
+    graph.certificate(registered := tmp_path / "registered.pem")
+    public = registered.read_text().removesuffix(private_pem())
     with pytest.raises(ConfigError, match=r"No such file.*`certificateFile`"):
         synced(graph, clientSecret=None, certificateFile=pem)
     for text in (public + private_pem(), f"\ufeffBag Attributes: é\n{private_pem()}{public}".replace("\n", "\r\n")):

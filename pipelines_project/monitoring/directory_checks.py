@@ -8,8 +8,8 @@ from pipelines_project.monitoring.asset_checks import Finding
 
 def memberships_fresh(row: Json) -> Finding:
     """The directory was read recently enough for its memberships to count; without a limit, within a day."""
-    if row["read_at"] is None or row["retired"]:
-        return Finding(False, "No complete read is in force.", {})
+    if row["read_at"] is None:
+        return Finding(False, "It has never been read to the end.", {})
     age, limit = timedelta(seconds=row["age_seconds"]), timedelta(seconds=row["max_age_seconds"] or 86_400)
     summary = f"It was read {age} ago. The limit is {limit}."
     return Finding(age <= limit and not row["expired"], summary, {"age_seconds": row["age_seconds"]})

@@ -29,7 +29,7 @@ def report(tx: Transaction, settings: Settings) -> dict[str, Json]:
             "age_seconds": origin.read_at and max(0, round(time.time() - origin.read_at)),
             "max_age_seconds": standings.age_limit(name, origin, settings, limits),
             "expired": origin.read_at is not None and standings.has_lapsed(name, origin, settings, limits),
-            "retired": origin.is_retired,
+            "retired": origin.is_retired and name.removeprefix(DIRECTORY) not in settings.directories,
             "error": origin.error,
         }
         is_source, short_name = name.startswith(SOURCE), keys.get(name) or name.partition(":")[2]

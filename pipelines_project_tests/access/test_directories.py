@@ -84,7 +84,7 @@ def test_a_hold_is_confirmed_and_a_departed_directory_is_retired_and_forgotten(e
     assert held.code == 1 and "18 people went missing" in held.err and "sync company --allow-empty" in held.err
     assert "user:user1.old@example.com" in held.err and "Error" not in held.err
     assert site.json("identities", "sync", "--allow-empty")["directories"][0]["held"] == 0
-    assert site.json("prune", "--days", 0)["dagster_runs"] == 2
+    assert site.json("prune", "--older-than", 0)["removed"]["dagster_runs"] == 2
 
     site.configure(directories=None)
     retiring = site.cli("identities", "sync", "--json")
@@ -114,6 +114,9 @@ def test_a_directory_defined_in_python_has_an_asset_checks_and_a_trigger(entra, 
     entra.users[0].alias = entra.users[1].alias
     assert launch() == (False, {"memberships_fresh"})
     assert launch(allow_empty=True) == (True, {"memberships_fresh", "nobody_held"})
+    fresh = dg.AssetCheckKey(dg.AssetKey("pipelines_directory_company"), "memberships_fresh")
+    alone = job.get_subset(asset_selection=set(), asset_check_selection={fresh}).execute_in_process(instance=instance)
+    assert [each.asset_check_key for each in alone.get_asset_check_evaluations()] == [fresh]
     event = instance.get_latest_materialization_event(dg.AssetKey("pipelines_directory_company"))
     assert event.asset_materialization.metadata["people"].value == 2
     assert SECRET not in f"{resource!r} {definitions.resources!r} {job.get_job_snapshot()}"
@@ -122,6 +125,10 @@ def test_a_directory_defined_in_python_has_an_asset_checks_and_a_trigger(entra, 
 
     schedule = definitions.resolve_schedule_def(f"{JOB}_schedule")
     resources = {"pipelines_project": ProjectResource(config_path=str(site.path))}
-    assert isinstance(schedule(dg.build_schedule_context(instance, resources=resources)), dg.RunRequest)
-    instance.create_run_for_job(job, status=dg.DagsterRunStatus.STARTED, tags={DIRECTORY_TAG: "company"})
-    assert isinstance(schedule(dg.build_schedule_context(instance, resources=resources)), dg.SkipReason)
+    with (
+        project_instance(site.settings) as instance,
+        dg.build_schedule_context(instance, resources=resources) as context,
+    ):
+        assert schedule.evaluate_tick(context).run_requests
+        instance.create_run_for_job(job, status=dg.DagsterRunStatus.STARTED, tags={DIRECTORY_TAG: "company"})
+        assert "under way" in schedule.evaluate_tick(context).skip_message

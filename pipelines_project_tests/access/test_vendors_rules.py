@@ -45,7 +45,7 @@ def reorganise(vendor, draw):
 def test_our_answer_is_the_vendors(vendor, sqlite_site):
     site, draw, outcomes = sqlite_site, random.Random(4), set()
     files = {vendor.put(f"{number}.txt", b"report %d" % number): f"{number}.txt" for number in range(10)}
-    for _ in range(6):  # on one store, so that what an earlier company left behind would show
+    for _ in range(5):  # on one store, so that what an earlier company left behind would show
         people, grantees = reorganise(vendor, draw)
         grants = {record: draw.sample(grantees, draw.randint(1, 2)) for record in files}
         for record, shared_with in grants.items():

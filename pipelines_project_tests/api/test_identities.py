@@ -79,7 +79,9 @@ def test_explain_names_each_obstacle(sqlite_site):
 )
 def test_a_file_is_read_as_spreadsheets_save_it(sqlite_site, saved):
     assert load(sqlite_site, saved).code == 0
-    assert sqlite_site.json("identities", "list")["identities"] == [{"principal": "user:zoë", "also": "group:ops"}]
+    assert sqlite_site.json("identities", "list")["identities"] == [
+        {"principal": "user:zoë", "also": "group:ops", "origin": "csv"}
+    ]
 
 
 @pytest.mark.parametrize(

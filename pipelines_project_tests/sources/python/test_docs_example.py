@@ -8,13 +8,16 @@ from pathlib import Path
 import pytest
 import yaml
 
+from pipelines_project.config.sources.python import PythonSettings
+from pipelines_project.sources import Context, Group, connect
+
 PAGE = Path(__file__).parents[3] / "docs/sources/python.md"
 
 
 @pytest.fixture
 def example(tmp_path):
     blocks = re.findall(r"```\w+\n(.*?)```", PAGE.read_text(), re.DOTALL)
-    for name, text in zip(("notes.py", "agent.yaml", "test_notes.py"), blocks, strict=True):
+    for name, text in zip(("notes.py", "agent.yaml", "test_notes.py", "teams.py"), blocks, strict=True):
         (tmp_path / name).write_text(text)
     return tmp_path
 
@@ -56,3 +59,11 @@ def test_a_row_is_no_file_whatever_its_title(example, sqlite_site):
     with site.spawn("sync", "notes") as sync:
         assert sync.wait() == 0
     assert sorted(document["title"] for document in site.documents().values()) == sorted(TITLES)
+
+
+def test_the_example_reports_its_groups(example):
+    with closing(sqlite3.connect(example / "notes.db", isolation_level=None)) as database:
+        database.execute("CREATE TABLE members AS SELECT 'ops' AS team, 'ann@example.com' AS email")
+    source = {"type": "python", "class": "teams:NotesWithTeams", "options": {"database": "notes.db"}}
+    with closing(connect(PythonSettings.model_validate(source), Context(pipeline_key="notes", root=example))) as notes:
+        assert list(notes.people()) == [Group("notes:ops", users=["ann@example.com"])]

@@ -91,7 +91,8 @@ def directory_job(name: str, log_level: str = "INFO") -> Any:
     @dg.config_mapping(config_schema=_OPTIONS)
     def flat(given: dict[str, Any]) -> dict[str, Any]:
         return {
-            "ops": {directory_name(name): {"config": given}},
+            # A run of the checks alone refuses config for the asset.
+            "ops": {directory_name(name): {"config": given}} if given["allow_empty"] else {},
             "loggers": {"console": {"config": {"log_level": log_level}}},
         }
 

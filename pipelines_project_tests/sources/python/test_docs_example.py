@@ -61,9 +61,12 @@ def test_a_row_is_no_file_whatever_its_title(example, sqlite_site):
     assert sorted(document["title"] for document in site.documents().values()) == sorted(TITLES)
 
 
-def test_the_example_reports_its_groups(example):
+def test_the_example_reports_its_groups(example, monkeypatch):
+    monkeypatch.syspath_prepend(example)
+    sys.modules.pop("notes", None)
     with closing(sqlite3.connect(example / "notes.db", isolation_level=None)) as database:
         database.execute("CREATE TABLE members AS SELECT 'ops' AS team, 'ann@example.com' AS email")
     source = {"type": "python", "class": "teams:NotesWithTeams", "options": {"database": "notes.db"}}
     with closing(connect(PythonSettings.model_validate(source), Context(pipeline_key="notes", root=example))) as notes:
         assert list(notes.people()) == [Group("notes:ops", users=["ann@example.com"])]
+    del sys.modules["notes"]  # other tests have a module of that name

@@ -2,17 +2,14 @@
 
 import asyncio
 
-from mcp import Client
-
-from pipelines_project.api.mcp import create_server
-from pipelines_project.model.access import Caller
 from pipelines_project_tests.access.company import SiteGroup, Team, User
 from pipelines_project_tests.access.fake_entra import FakeEntra
 from pipelines_project_tests.api.harness import serving
+from pipelines_project_tests.api.signing import conversation
 
 
-async def over_mcp(site, user, document_id):
-    async with Client(create_server(site.store, site.settings, lambda: Caller(user=user))) as client:
+async def over_mcp(http, document_id):
+    async with conversation(http) as client:
         return [
             bool((await client.call_tool("search", {"query": "report"})).structured_content["results"]),
             bool((await client.call_tool("list_documents", {})).structured_content["documents"]),
@@ -44,7 +41,7 @@ def test_someone_who_is_removed_or_disabled_finds_nothing_on_any_route(vendor, s
                 bool(http.json("/api/documents")["documents"]),
                 http.get(f"/api/documents/{document_id}").status_code != 404,
                 http.get(f"/api/documents/{document_id}/chunks").status_code != 404,
-                *asyncio.run(over_mcp(site, user.email, document_id)),
+                *asyncio.run(over_mcp(http, document_id)),
             }
 
         assert answers(ann) == answers(bob) == {True}

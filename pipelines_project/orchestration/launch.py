@@ -58,7 +58,7 @@ def launch_directory(
     whole = dg.Definitions.merge(
         dg.Definitions(jobs=[job]), build_directory(settings, name), shared_resources(settings)
     )
-    config, tags = {"allow_empty": allow_empty}, {PROCESS_TAG: this_process(), **_ON_THE_JOBS_PAGE}
+    config, tags = {"allow_empty": allow_empty}, {PROCESS_TAG: this_process(), **ON_THE_JOBS_PAGE}
     with history_failures():
         run = whole.resolve_job_def(job.name).execute_in_process(config, instance, raise_on_error=False, tags=tags)
         return run.run_id, failure_of(instance, run.run_id)

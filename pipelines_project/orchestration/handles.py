@@ -30,7 +30,7 @@ class HandleIOManager(dg.ConfigurableIOManager):
 
     def handle_output(self, context: dg.OutputContext, obj: RunHandle) -> None:
         if not context.has_asset_key:
-            with self.project.store.write() as tx:
+            with self.project.store.write(beside=True) as tx:
                 batches.save_handle(tx, "/".join(context.get_identifier()), to_json(obj))
 
     def load_input(self, context: dg.InputContext) -> Any:

@@ -38,9 +38,8 @@ class Keywords:
 
     def __init__(self, tx: Transaction, postings: Postings, query: Query, view: View) -> None:
         self._tx, self._postings, self._query, self._view = tx, postings, query, view
-        self._last_memory = len(view.lengths) - 1
 
-    def scores(self, without_folders: Callable[[], list[int]]) -> Scores:
+    def scores(self, without_folders: Callable[[], Ids]) -> Scores:
         """By link: BM25 as a share of the query's weight, so 1 is about each word once. Zero for no match."""
         view, by_memory = self._view, np.zeros(len(self._view.lengths))
         if not self._query.words:  # only symbols, which aren't indexed
@@ -48,6 +47,7 @@ class Keywords:
             return by_memory[view.memories]
         rarities: dict[str, float] = {}
         stems = self._tx.dialect.stems(self._tx.connection, [*self._query.words, *self._query.pairs])
+        self._postings.of(self._tx, {stems[word] for word in self._query.words if word in stems})  # in one trip
         emphasis = self._emphasis(stems)
         for word in self._query.words:
             if (stem := stems.get(word)) and stem not in rarities:
@@ -67,7 +67,7 @@ class Keywords:
         """If a code is in sight as it was typed, that is what was meant, more than its parts in any order."""
         emphasis: dict[str, float] = {}
         for code, parts in self._query.codes.items():
-            if (stem := stems.get(code)) and self._view.visible[self._holders(stem)[stem].ids].any():
+            if (stem := stems.get(code)) and self._view.visible[self._holders(stem).ids].any():
                 emphasis |= dict.fromkeys(parts, IN_A_COMPOUND) | {code: AS_A_WHOLE}
         return emphasis
 
@@ -78,7 +78,7 @@ class Keywords:
             possible = self._view.visible.copy()
             for stem in self._tx.dialect.stems(self._tx.connection, Query(phrase).words).values():
                 has_it = np.zeros_like(possible)
-                has_it[self._holders(stem)[stem].ids] = True
+                has_it[self._holders(stem).ids] = True
                 possible &= has_it
             links = np.flatnonzero(possible[self._view.memories])
             ids = dict.fromkeys(self._view.memories[links[np.argsort(-scores[links], kind="stable")]].tolist())
@@ -94,12 +94,15 @@ class Keywords:
                 break
         return found
 
-    def _holders(self, stem: str, is_prefix: bool = False) -> dict[str, Holders]:
-        return self._postings.of(self._tx, stem, self._last_memory, is_prefix)
+    def _holders(self, stem: str) -> Holders:
+        return self._postings.of(self._tx, [stem])[stem]
+
+    def _starting_with(self, prefix: str) -> dict[str, Holders]:
+        return self._postings.starting_with(self._tx, prefix)
 
     def _occurrences(self, word: str, english_stem: str) -> tuple[NDArray[Any], NDArray[Any]]:
         """All is stemmed as English. In a chunk of another language, a word is also its stem there, and any ending."""
-        exact, others = self._holders(english_stem)[english_stem], list[tuple[Holders, float, NDArray[np.bool_]]]()
+        exact, others = self._holders(english_stem), list[tuple[Holders, float, NDArray[np.bool_]]]()
         script = language_by_script(word)
         is_english = self._query.language == "english" and self._view.visible.take(exact.ids).any()
         may_be_foreign = word.isalpha() and word.isascii() and not is_english
@@ -108,10 +111,10 @@ class Keywords:
             stem = word if language == UNKNOWN else self._query.stem(word, language)
             if language != UNKNOWN and len(stem) >= SHORTEST_STEM - 1:
                 longest = len(stem) + (LONGEST_ENDING if len(stem) >= SHORTEST_STEM else 2)
-                forms = self._holders(stem, is_prefix=True).items()
+                forms = self._starting_with(stem).items()
                 others += [(each, 1, is_in_it) for form, each in forms if len(form) <= longest and form != english_stem]
             if language in COMPOUNDING and len(stem) >= SHORTEST_STEM:
-                parts = self._holders(PART_MARK + stem[:PART_LENGTH], is_prefix=True).values()
+                parts = self._starting_with(PART_MARK + stem[:PART_LENGTH]).values()
                 others += [(each, IN_A_COMPOUND, is_in_it) for each in parts]
         found = [
             (each.ids[kept], each.counts[kept] * weight)
@@ -128,24 +131,24 @@ class Keywords:
         """Besides English: each that a chunk in sight is in, and by memory id, which are."""
         if "languages" not in self._view.cache:
             found = self._view.cache["languages"] = {}
-            for mark, holders in sorted(self._holders(LANGUAGE_MARK, is_prefix=True).items()):
+            for mark, holders in sorted(self._starting_with(LANGUAGE_MARK).items()):
                 language, is_in_it = mark.removeprefix(LANGUAGE_MARK)[:-1], np.zeros_like(self._view.visible)
                 is_in_it[holders.ids] = self._view.visible[holders.ids]
                 if is_in_it.any() and (language in FUNCTION_WORDS or language == UNKNOWN):  # a text may hold any word
                     found[language] = is_in_it
         return dict(self._view.cache["languages"])
 
-    def _add_places(self, scores: Scores, shares: dict[str, float], without_folders: Callable[[], list[int]]) -> None:
+    def _add_places(self, scores: Scores, shares: dict[str, float], without_folders: Callable[[], Ids]) -> None:
+        if not (found := {stem: keys for stem, keys in self._postings.places(self._tx, shares).items() if len(keys)}):
+            return
         view, (documents, sizes) = self._view, self._view.documents
         by_words, by_names, by_numbers = np.zeros((3, len(documents)))
-        for stem, share in shares.items():
-            keys = self._postings.places(self._tx, stem)
-            if not len(keys):
-                continue
+        for stem, keys in found.items():
+            share = shares[stem]
             scores[_positions(view.keys, keys)] += IN_A_PLACE * share
             if (is_private := keys % SLOTS == PRIVATE_PATH).any():
                 if "without_folders" not in view.cache:
-                    view.cache["without_folders"] = np.array(without_folders(), np.int64)
+                    view.cache["without_folders"] = without_folders()
                 keys = keys[~(is_private & np.isin(keys // SLOTS, view.cache["without_folders"]))]
             named = _positions(documents, np.unique(keys[keys % SLOTS < FIRST_CHUNK] // SLOTS))
             by_words[named] += share

@@ -79,6 +79,8 @@ class Signs:
         sample = slice(None, None, len(matrix.owners) // 5000 + 1)
         self._middle = (matrix.windows[sample] / matrix.norms[sample, None]).mean(axis=0)
         self._blocks: list[Any] = []
+        self._last = np.zeros((BLOCK_WINDOWS, -(-len(self._middle) // 8)), np.uint8)
+        """The bits of the last block. It is always whole, as the kernel is slow on odd sizes."""
         self._covered = 0
 
     def nearest(self, query: Windows, eligible: NDArray[np.bool_], count: int) -> Ids:
@@ -93,13 +95,12 @@ class Signs:
 
     def _catch_up(self) -> None:
         windows, norms = self._matrix.windows, self._matrix.norms
-        if self._covered < len(windows):
-            del self._blocks[self._covered // BLOCK_WINDOWS :]
-            for start in range(len(self._blocks) * BLOCK_WINDOWS, len(windows), BLOCK_WINDOWS):
-                bits = self._bits(windows[start : start + BLOCK_WINDOWS], norms[start : start + BLOCK_WINDOWS])
-                padded = np.pad(bits, [(0, BLOCK_WINDOWS - len(bits)), (0, 0)])  # the kernel is slow on odd sizes
-                self._blocks.append(numkong.hammings_pack(padded, "uint1"))
-            self._covered = len(windows)
+        while self._covered < len(windows):
+            block, filled = divmod(self._covered, BLOCK_WINDOWS)
+            rows = slice(self._covered, min(len(windows), (block + 1) * BLOCK_WINDOWS))
+            self._last[filled : filled + rows.stop - rows.start] = self._bits(windows[rows], norms[rows])
+            self._blocks[block:] = [numkong.hammings_pack(self._last, "uint1")]
+            self._covered = rows.stop
 
     def _bits(self, windows: Windows, norms: NDArray[np.floating]) -> NDArray[np.uint8]:
         return np.packbits(windows > self._middle * norms[:, None], axis=1)

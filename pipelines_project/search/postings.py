@@ -1,6 +1,7 @@
 """Which memories and places hold a word, read from the database once."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -10,59 +11,102 @@ from numpy.typing import NDArray
 from pipelines_project.model.languages import FUNCTION_WORDS
 from pipelines_project.model.words import query_words
 from pipelines_project.search.visibility import Ids
-from pipelines_project.store import Transaction, retrieval
+from pipelines_project.store import Transaction, memories, retrieval
 
 CACHED_POSTINGS = 16_000_000
-_ENTRY_WEIGHT = 20
+CACHED_PLACES = 2_000_000
+MAX_ARRIVALS = 1000
+_ENTRY_WEIGHT, _ARRIVAL_WEIGHT = 20, 10
+_STEMS_AT_ONCE = 50
+_NOWHERE: Ids = np.empty(0, np.int64)
 
 
 class Holders(NamedTuple):
     ids: NDArray[np.uint32]
     counts: NDArray[np.uint32]
 
-    def plus(self, occurrences: str | None) -> "Holders":
+    @classmethod
+    def of(cls, occurrences: str | None) -> "Holders":
         ids, counts = np.unique(np.fromstring(occurrences or "", np.uint32, sep=","), return_counts=True)
-        return Holders(np.concatenate([self.ids, ids]), np.concatenate([self.counts, counts.astype(np.uint32)]))
+        return cls(ids, counts.astype(np.uint32))
+
+    def plus(self, arrivals: list[tuple[int, int]]) -> "Holders":
+        """A memory may have been in the index before any searched document had it."""
+        had = set(self.ids[self.ids >= min(arrivals)[0]].tolist())
+        ids, counts = np.array([each for each in arrivals if each[0] not in had], np.uint32).reshape(-1, 2).T
+        return Holders(np.concatenate([self.ids, ids]), np.concatenate([self.counts, counts]))
 
 
-NOBODY = Holders(np.empty(0, np.uint32), np.empty(0, np.uint32))
+NOBODY = Holders.of(None)
 
 
 class Postings:
+    """Memories never change, so what is cached of them is only added to. Places do."""
+
     def __init__(self) -> None:
-        # Each with the last memory that it covers. Memories never change, while places do.
-        self._stems: dict[tuple[str, bool], tuple[int, dict[str, Holders]]] = {}
-        self._places: dict[str, Ids] = {}
+        self._clear()
+        self._forget_places()
+
+    def _clear(self) -> None:
+        self._stems: dict[str, Holders] = {}
+        self._by_prefix: dict[str, set[str]] = {}
+        self._arrivals: dict[str, list[tuple[int, int]]] = defaultdict(list)
         self._cached = 0
 
-    def of(self, tx: Transaction, stem: str, last_memory: int, is_prefix: bool = False) -> dict[str, Holders]:
-        """By stem: this one, or all that start so."""
-        covered, holders = self._stems.get((stem, is_prefix), (0, {}))
-        if covered < last_memory:
-            if is_prefix:
-                found = tx.dialect.starting_with(tx.connection, stem, covered)
-            else:
-                found = {stem: tx.dialect.occurrences(tx.connection, "keywords", stem, covered) or ""}
-            before = sum(len(each.ids) for each in holders.values())
-            holders = holders | {each: holders.get(each, NOBODY).plus(new) for each, new in found.items()}
-            self._weigh(sum(len(each.ids) for each in holders.values()) - before + _ENTRY_WEIGHT * len(found))
-            self._stems[stem, is_prefix] = last_memory, holders
-        return holders
+    def _forget_places(self) -> None:
+        self._places: dict[str, Ids] = {}
+        self._cached_places = 0
 
-    def places(self, tx: Transaction, stem: str) -> Ids:
-        if stem not in self._places:
-            found = tx.dialect.occurrences(tx.connection, "places", stem, 0)
-            self._weigh(len(keys := np.unique(np.fromstring(found or "", np.int64, sep=","))))
-            self._places[stem] = keys
-        return self._places[stem]
+    def catch_up(self, tx: Transaction, new_memories: Ids) -> None:
+        """Reading a common word again for one new memory would cost more than the rest of a search."""
+        self._forget_places()
+        if len(new_memories) > MAX_ARRIVALS or self._cached > CACHED_POSTINGS:
+            self._clear()
+        if not (len(new_memories) and self._cached):
+            return
+        lengths = {len(prefix) for prefix in self._by_prefix}
+        for stem, memory, count in memories.stems_of(tx, new_memories.tolist()):
+            for prefix in {stem[:length] for length in lengths} & self._by_prefix.keys():
+                self._by_prefix[prefix].add(stem)
+                self._stems.setdefault(stem, NOBODY)
+            if stem in self._stems:
+                self._arrivals[stem].append((memory, count))
+                self._cached += _ARRIVAL_WEIGHT
 
-    def forget_places(self) -> None:
-        self._places = {}
-
-    def _weigh(self, postings: int) -> None:
-        self._cached += postings + _ENTRY_WEIGHT
+    def of(self, tx: Transaction, stems: Collection[str]) -> dict[str, Holders]:
         if self._cached > CACHED_POSTINGS:
-            self._stems, self._places, self._cached = {}, {}, postings
+            self._clear()
+        for part in _in_parts([stem for stem in stems if stem not in self._stems]):
+            self._keep(tx.dialect.occurrences(tx.connection, "keywords", part))
+        for stem in self._arrivals.keys() & stems:
+            self._cached -= (_ARRIVAL_WEIGHT - 1) * len(arrivals := self._arrivals.pop(stem))
+            self._stems[stem] = self._stems[stem].plus(arrivals)
+        return {stem: self._stems[stem] for stem in stems}
+
+    def starting_with(self, tx: Transaction, prefix: str) -> dict[str, Holders]:
+        if prefix not in self._by_prefix:
+            self._keep(found := tx.dialect.starting_with(tx.connection, prefix))
+            self._by_prefix[prefix] = set(found)
+            self._cached += _ENTRY_WEIGHT
+        return self.of(tx, sorted(self._by_prefix[prefix]))
+
+    def places(self, tx: Transaction, stems: Collection[str]) -> dict[str, Ids]:
+        if self._cached_places > CACHED_PLACES:
+            self._forget_places()
+        for part in _in_parts([stem for stem in stems if stem not in self._places]):
+            for stem, keys in tx.dialect.occurrences(tx.connection, "places", part).items():
+                self._places[stem] = np.unique(np.fromstring(keys, np.int64, sep=",")) if keys else _NOWHERE
+                self._cached_places += len(self._places[stem]) + _ENTRY_WEIGHT
+        return {stem: self._places[stem] for stem in stems}
+
+    def _keep(self, found: Mapping[str, str | None]) -> None:
+        for stem in found.keys() - self._stems.keys():
+            self._stems[stem] = holders = Holders.of(found[stem])
+            self._cached += len(holders.ids) + _ENTRY_WEIGHT
+
+
+def _in_parts(stems: list[str]) -> Iterator[list[str]]:
+    return (stems[start : start + _STEMS_AT_ONCE] for start in range(0, len(stems), _STEMS_AT_ONCE))
 
 
 def common_stems(tx: Transaction, last_memory: int) -> list[str]:

@@ -15,13 +15,14 @@ from pipelines_project.model.errors import ConfigError, PipelinesError, RecordEr
 from pipelines_project.model.text import Json, clean
 from pipelines_project.search import results
 from pipelines_project.search.keyword import Keywords
+from pipelines_project.search.links import Links
 from pipelines_project.search.narrowing import Narrowing
 from pipelines_project.search.postings import Postings, common_stems
 from pipelines_project.search.query import Query
 from pipelines_project.search.query_vectors import NoModel, QueryVector, QueryVectors
 from pipelines_project.search.ranking import Meaning, Ranked, ranked
 from pipelines_project.search.vector import MatrixRanker, PostgresRanker
-from pipelines_project.search.visibility import Links, View
+from pipelines_project.search.visibility import View
 from pipelines_project.store import Store, Transaction, changes, retrieval, vectors
 from pipelines_project.store.access import Reader
 
@@ -111,8 +112,9 @@ class Searcher:
             reader, last_memory = Reader(tx, request.caller, self._settings), self._catch_up(tx)
             if not (view := self._links.view(tx, reader, request.narrowing, last_memory)).count:
                 return []
-            page = self._page(tx, reader, request, view, mode, vector)
-            hits = retrieval.hits(tx, reader, list(page))
+            page = self._page(tx, request, view, mode, vector)
+            guards = self._links.guards_of(view, (each.link for each in page.values()))
+            hits = retrieval.hits(tx, reader, list(page), guards)
             around = [retrieval.neighbours(tx, hit, request.context) if request.context else None for hit in hits]
         found = []
         for hit, chunks in zip(hits, around, strict=True):
@@ -124,11 +126,11 @@ class Searcher:
         return found
 
     def _page(
-        self, tx: Transaction, reader: Reader, request: _Request, view: View, mode: Mode, vector: QueryVector | None
+        self, tx: Transaction, request: _Request, view: View, mode: Mode, vector: QueryVector | None
     ) -> dict[tuple[int, int, int], Ranked]:
         keywords, words = Keywords(tx, self._postings, request.query, view), None
         if mode != "vector" or request.query.phrases:
-            words = keywords.scores(partial(request.narrowing.without_folders, tx, reader))
+            words = keywords.scores(partial(self._links.without_folders, tx, request.narrowing, request.caller.admin))
             if holders := keywords.phrase_holders(words):
                 words, view = words[view.links_of(holders)], view.only(holders)
         meaning = None
@@ -147,7 +149,8 @@ class Searcher:
                 stems = common_stems(tx, retrieval.positions(tx)["memories"])
             for stem in stems:
                 with self._lock, self._store.read() as tx:
-                    self._postings.of(tx, stem, self._catch_up(tx))
+                    self._catch_up(tx)
+                    self._postings.of(tx, [stem])
                 time.sleep(0.001)  # lets a waiting search take the lock
 
     def _forget(self, positions: Mapping[str, int]) -> None:
@@ -177,8 +180,12 @@ class Searcher:
         if positions["epoch"] != self._loaded_at["epoch"] or has_doubled or not is_same_history:
             self._forget(positions)
         if latest != self._links.cursor:
-            self._postings.forget_places()
-        touched = self._links.catch_up(tx, latest)
-        for ranker in self._vectors.values():
-            ranker.expect(touched)
+            try:
+                arrivals = self._links.catch_up(tx, latest, positions["memories"])
+                self._postings.catch_up(tx, arrivals.new)
+            except BaseException:  # they may be out of step
+                self._forget(positions)
+                raise
+            for ranker in self._vectors.values():
+                ranker.expect(arrivals.touched)
         return positions["memories"]

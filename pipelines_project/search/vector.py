@@ -54,7 +54,7 @@ class MatrixRanker:
 
     def _shortlist(self, query: Windows, view: View, limit: int) -> Ids:
         if (in_sight := self._in_sight.get(view)) is None:
-            in_sight = self._in_sight[view] = view.visible[self._matrix.owners]
+            in_sight = self._in_sight[view] = view.visible.take(self._matrix.owners)
         total = int(np.count_nonzero(in_sight))
         wanted = max(int(total * SHORTLIST_SHARE), limit * SHORTLIST_PER_RESULT)
         if not self._is_exact and total > max(SHORTLIST_FROM_WINDOWS, wanted):

@@ -1,4 +1,4 @@
-"""Which chunks a reader may see, decided before anything is ranked."""
+"""The chunks that a reader may see, which is decided before anything is ranked."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -8,16 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines_project.search.narrowing import Narrowing
-from pipelines_project.store import Transaction, changes, retrieval
-from pipelines_project.store.access import FACETS, Reader
 from pipelines_project.store.places import FIRST_CHUNK, SLOTS
 
 Ids = NDArray[np.int64]
-MEMORY, LENGTH, INDEX = range(3)
-ROWS = {facet: row for row, facet in enumerate(FACETS, 3)}
-DOCUMENT = ROWS["document"]
-MAX_VIEWS, MAX_VIEWED_MEMORIES = 64, 2_000_000
 
 
 @dataclass(eq=False)
@@ -69,53 +62,3 @@ class View:
         """Its memory, its document and its chunk's index."""
         document, slot = divmod(int(self.keys[link]), SLOTS)
         return int(self.memories[link]), document, slot - FIRST_CHUNK
-
-
-class Links:
-    """Every searched link from a document to a memory, with what guards it, in arrays that follow the change log."""
-
-    def __init__(self) -> None:
-        self._table: Ids = np.empty((3 + len(ROWS), 0), np.int64)
-        self.cursor = changes.Cursor()
-        self._views: dict[Hashable, View] = {}
-
-    def catch_up(self, tx: Transaction, latest: changes.Cursor) -> Ids:
-        """Returns the memories of the documents that changed."""
-        if latest == self.cursor:
-            return np.empty(0, np.int64)
-        changed = changes.documents_after(tx, self.cursor.position) if self.cursor.position else None
-        kept = self._table[:, ~np.isin(self._table[DOCUMENT], list(changed))] if changed else self._table
-        table = np.hstack([kept, *(np.array(rows, np.int64).T for rows in retrieval.searched_links(tx, changed))])
-        fresh, keys = table[MEMORY, kept.shape[1] :].copy(), _keys(table)
-        if (keys[1:] < keys[:-1]).any():
-            table = table[:, np.argsort(keys, kind="stable")]
-        self._table, self.cursor, self._views = np.ascontiguousarray(table), latest, {}
-        return fresh
-
-    def view(self, tx: Transaction, reader: Reader, narrowing: Narrowing, last_memory: int) -> View:
-        """The latest ones are kept until any document changes. A reader's groups are read afresh for each search."""
-        if reader.is_singled_out:
-            return self._new_view(tx, reader, narrowing, last_memory)
-        caller = reader.caller
-        key = (caller.scope, caller.admin, reader.principals, narrowing, last_memory)
-        view = self._views.pop(key) if key in self._views else self._new_view(tx, reader, narrowing, last_memory)
-        self._views[key] = view
-        if len(self._views) > min(MAX_VIEWS, MAX_VIEWED_MEMORIES // (last_memory + 1) + 1):
-            del self._views[next(iter(self._views))]
-        return view
-
-    def _new_view(self, tx: Transaction, reader: Reader, narrowing: Narrowing, last_memory: int) -> View:
-        table = self._table
-        allowed = np.ones(table.shape[1], np.bool_)
-        for facet, values, is_among in [*reader.conditions, *narrowing.conditions(tx, reader)]:
-            listed = np.array(values if isinstance(values, list) else tx.scalars(values), np.int64)
-            allowed &= np.isin(table[ROWS[facet]], listed, invert=not is_among)
-        memories = table[MEMORY][allowed]
-        lengths = np.zeros(last_memory + 1, np.float32)
-        lengths[memories] = table[LENGTH][allowed]
-        return View(lengths, memories, _keys(table)[allowed])
-
-
-def _keys(table: Ids) -> Ids:
-    keys: Ids = table[DOCUMENT] * SLOTS + table[INDEX] + FIRST_CHUNK
-    return keys

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from functools import partial
 
 from msgspec import Struct
-from sqlalchemy import delete, func, select
+from sqlalchemy import bindparam, delete, func, select
 
 from pipelines_project.model.document import Op
 from pipelines_project.model.text import from_json, to_json
@@ -14,6 +14,8 @@ from pipelines_project.store.database import Transaction, columns_of
 from pipelines_project.store.tables import changes, lapsed_documents
 
 _LATEST = select(changes.c.position, changes.c.stamp).order_by(changes.c.position.desc()).limit(1)
+_STAMP_AT = select(changes.c.stamp).where(changes.c.position == bindparam("position"))
+_IDS_AFTER = select(changes.c.document_ids).where(changes.c.position > bindparam("position"))
 
 
 class Cursor(Struct, frozen=True, array_like=True):
@@ -33,7 +35,7 @@ def append(tx: Transaction, op: Op, document_ids: Collection[int], erased_keys: 
 def _write(tx: Transaction, op: Op, document_ids: Collection[int], erased_keys: Sequence[str]) -> None:
     tx.insert(
         changes,
-        position=tx.allocate("changes"),
+        position=tx.count_on("changes"),
         stamp=secrets.randbits(63),
         op=op,
         document_ids=to_json(sorted(document_ids)),
@@ -46,13 +48,17 @@ def latest(tx: Transaction) -> Cursor:
     return tx.row(Cursor, _LATEST) or Cursor()
 
 
+def oldest(tx: Transaction) -> int:
+    return tx.scalar(select(func.min(changes.c.position))) or 0
+
+
 def is_ours(tx: Transaction, cursor: Cursor) -> bool:
     """False for a cursor that is older than the log, or from a store that this one replaced."""
-    return bool(tx.scalar(select(changes.c.stamp).where(changes.c.position == cursor.position)) == cursor.stamp)
+    return tx.scalars(_STAMP_AT, position=cursor.position) == [cursor.stamp]
 
 
 def documents_after(tx: Transaction, position: int) -> set[int]:
-    entries = tx.scalars(select(changes.c.document_ids).where(changes.c.position > position))
+    entries = tx.scalars(_IDS_AFTER, position=position)
     return {number for entry in entries for number in from_json(entry)}
 
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,12 +18,21 @@ from pipelines_project.store.dialect import Columns, Dialect
 from pipelines_project.store.tables import counters
 
 Row = TypeVar("Row", bound=msgspec.Struct)
+Result = TypeVar("Result")
+
+_COLLISIONS = ("23505", "40P01")  # Postgres's codes for a duplicate key and a deadlock
+
+
+class _Collision(UnavailableError):
+    pass
 
 
 class Transaction:
     """The bulk methods take a list per column; any other value is used for every row."""
 
-    def __init__(self, connection: Connection, dialect: Dialect) -> None:
+    def __init__(self, connection: Connection, dialect: Dialect, beside: "Store | None" = None) -> None:
+        self._beside = beside
+        self.is_beside = beside is not None
         self.connection = connection
         self.dialect = dialect
         self.among = dialect.among
@@ -32,8 +41,8 @@ class Transaction:
         self.shredded: set[Table] = set()
         """Tables whose deleted rows should leave the database's files once this commits."""
 
-    def execute(self, statement: Executable) -> CursorResult[Any]:
-        return self.connection.execute(statement)
+    def execute(self, statement: Executable, **values: Any) -> CursorResult[Any]:
+        return self.connection.execute(statement, values or None)
 
     def rows(self, kind: type[Row], statement: Executable) -> list[Row]:
         """`kind` is an `array_like` struct, with a field for each column."""
@@ -42,16 +51,16 @@ class Transaction:
     def row(self, kind: type[Row], statement: Executable) -> Row | None:
         return next(iter(self.rows(kind, statement)), None)
 
-    def tuples(self, statement: Executable) -> list[Any]:
+    def tuples(self, statement: Executable, **values: Any) -> list[Any]:
         """The driver's own rows, for reads large enough that wrapping them would show."""
-        with self.execute(statement) as result:
+        with self.execute(statement, **values) as result:
             return list(result.cursor.fetchall())
 
     def scalar(self, statement: Executable) -> Any:
         return self.execute(statement).scalar()
 
-    def scalars(self, statement: Executable) -> list[Any]:
-        return [value for (value,) in self.tuples(statement)]
+    def scalars(self, statement: Executable, **values: Any) -> list[Any]:
+        return [value for (value,) in self.tuples(statement, **values)]
 
     def insert(self, table: Table, /, **columns: Any) -> None:
         if filled := _fill(columns):
@@ -71,7 +80,17 @@ class Transaction:
             self.dialect.delete(self.connection, table, filled)
 
     def allocate(self, counter: str, count: int = 1) -> range:
-        """New ids. They are never reused, and since writers take turns, they rise in the order of commits."""
+        """New ids, which are never reused. Those of writers that work side by side may be committed in any order."""
+        if not (count and self._beside):
+            return self.count_on(counter, count)
+        with self._beside.connect() as connection:  # the counter's row would keep the others waiting until our commit
+            connection.exec_driver_sql("SET LOCAL synchronous_commit = off")  # ours makes this one durable too
+            ids = Transaction(connection, self.dialect).count_on(counter, count)
+            connection.commit()
+        return ids
+
+    def count_on(self, counter: str, count: int = 1) -> range:
+        """Numbers that rise in the order of commits, as the counter stays locked until then."""
         if not count:
             return range(0)
         last: int = self.connection.exec_driver_sql(
@@ -144,20 +163,31 @@ class Store:
     @contextmanager
     def read(self) -> Iterator[Transaction]:
         with self.connect() as connection:
-            self.dialect.begin(connection, write=False)
+            self.dialect.begin(connection, "read")
             yield Transaction(connection, self.dialect)
 
     @contextmanager
-    def write(self) -> Iterator[Transaction]:
-        """Every other writer waits for this one, so make no network or model call inside it."""
-        with self._turn, terminal_stops.deferred(), self.connect() as connection:
-            self.dialect.begin(connection, write=True)
-            yield (tx := Transaction(connection, self.dialect))
+    def write(self, beside: bool = False) -> Iterator[Transaction]:
+        """Every other writer waits for this one, so make no network or model call inside it.
+
+        On Postgres, those that write `beside` each other don't wait. They must keep to rows of their own.
+        """
+        beside = beside and self.is_postgres
+        with nullcontext() if beside else self._turn, terminal_stops.deferred(), self.connect() as connection:
+            self.dialect.begin(connection, "beside" if beside else "alone")
+            yield (tx := Transaction(connection, self.dialect, self if beside else None))
             for write in tx.last_writes:
                 write()
             connection.commit()
             for table in tx.shredded:
                 self.dialect.flush(connection, table)
+
+    def write_beside(self, work: Callable[[Transaction], Result]) -> Result:
+        """For work that may meet another writer's at a shared text, chunk or ACL. Then it is done again, alone."""
+        with suppress(_Collision), self.write(beside=True) as tx:
+            return work(tx)
+        with self.write() as tx:
+            return work(tx)
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
@@ -166,7 +196,8 @@ class Store:
                 yield connection
         except DBAPIError as error:  # after its first line, the driver's message may quote a row
             cause = str(error.orig).strip().partition("\n")[0]
-            raise UnavailableError(f"The store at {self.url.set(query={})} failed: {cause}") from None
+            kind = _Collision if getattr(error.orig, "pgcode", None) in _COLLISIONS else UnavailableError
+            raise kind(f"The store at {self.url.set(query={})} failed: {cause}") from None
 
     def close(self) -> None:
         self.engine.dispose()

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from sqlalchemy import URL, Column, ColumnElement, Connection, Engine, Table
 
 Columns = Mapping[str, Sequence[Any]]
+Mode = Literal["read", "alone", "beside"]
 Index = Literal["keywords", "places"]
 
 
@@ -16,8 +17,8 @@ class Dialect(ABC):
     def create_engine(self, url: URL) -> Engine: ...
 
     @abstractmethod
-    def begin(self, connection: Connection, write: bool) -> None:
-        """Start a transaction. A reader sees one snapshot; writers take turns."""
+    def begin(self, connection: Connection, mode: Mode) -> None:
+        """Start a transaction. A reader sees one snapshot."""
 
     @abstractmethod
     def insert(self, connection: Connection, table: Table, columns: Columns, on_conflict: str) -> None: ...
@@ -52,11 +53,15 @@ class Dialect(ABC):
         """By word, as the index has it."""
 
     @abstractmethod
-    def occurrences(self, connection: Connection, index: Index, stem: str, after: int) -> str | None:
-        """Keys above `after`, separated by commas. A memory's is there as often as it holds the stem."""
+    def stems_in(self, connection: Connection, rows: Sequence[tuple[int, str]]) -> list[tuple[str, int, int]]:
+        """What `add_words` would index: each stem, with a key and how often that has it."""
 
     @abstractmethod
-    def starting_with(self, connection: Connection, prefix: str, after: int) -> dict[str, str]:
+    def occurrences(self, connection: Connection, index: Index, stems: Collection[str]) -> dict[str, str | None]:
+        """By stem: keys, separated by commas. A memory's is there as often as it holds the stem."""
+
+    @abstractmethod
+    def starting_with(self, connection: Connection, prefix: str) -> dict[str, str]:
         """The same for each of the memories' stems that start so."""
 
     @abstractmethod

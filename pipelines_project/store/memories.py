@@ -57,6 +57,8 @@ def link(tx: Transaction, scope_id: int, chunks: Mapping[int, Sequence[Chunk]]) 
     flat = [chunk for each in chunks.values() for chunk in each]
     new = {chunk.hash: chunk.content for chunk in flat}
     stored = select(memories.c.hash, memories.c.id).where(is_live, memories.c.scope_id == scope_id)
+    if tx.is_beside:  # so that no other writer takes them for orphans
+        stored = stored.with_for_update(read=True)
     ids: dict[str, int] = dict(tx.tuples(stored.where(tx.among(memories.c.hash, new))))
     for key in ids:
         del new[key]
@@ -79,6 +81,12 @@ def link(tx: Transaction, scope_id: int, chunks: Mapping[int, Sequence[Chunk]]) 
 
 def index_words(tx: Transaction, contents: Iterable[tuple[int, str]]) -> None:
     tx.dialect.add_words(tx.connection, "keywords", [(number, indexed_form(text)) for number, text in contents])
+
+
+def stems_of(tx: Transaction, ids: Collection[int]) -> list[tuple[str, int, int]]:
+    """Each stem in these memories, with a memory and how often that has it."""
+    contents = tx.tuples(select(memories.c.id, memories.c.content).where(tx.among(memories.c.id, ids)))
+    return tx.dialect.stems_in(tx.connection, [(number, indexed_form(text)) for number, text in contents])
 
 
 def every_live(tx: Transaction) -> Iterator[list[tuple[int, str]]]:
@@ -112,6 +120,8 @@ def remove_orphans(tx: Transaction, ids: Collection[int]) -> int:
     """
     if not ids:
         return 0
+    if tx.is_beside:  # waits for the writers that are linking or unlinking them, whose links the next statement sees
+        tx.execute(select(memories.c.id).where(tx.among(memories.c.id, ids)).order_by("id").with_for_update())
     chosen = update(memories).where(tx.among(memories.c.id, ids))
     is_served = is_linked.where(documents.c.id == links.c.document_id, documents.c.status != "deleted")
     orphaned = chosen.where(is_live, ~is_served).values(deleted_at=time.time())

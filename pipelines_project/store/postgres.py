@@ -23,7 +23,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.types import NullType
 
 from pipelines_project.store import postgres_lock
-from pipelines_project.store.dialect import Columns, Dialect, Index
+from pipelines_project.store.dialect import Columns, Dialect, Index, Mode
 from pipelines_project.store.postgres_arrays import array_literal
 from pipelines_project.store.postgres_extension import show_to_first_migration
 from pipelines_project.store.tables import schema
@@ -34,7 +34,8 @@ INDEXED_CHARACTERS = 400  # of a long column; a row of an index holds 2,700 byte
 # ts_rank of a single word is the sum of 1/n² up to its count, scaled. These thresholds turn it back into the count.
 _RANK_THRESHOLDS = [(sum(1 / n**2 for n in range(1, top + 1)) - 0.5 / top**2) / 16.4493406685 for top in range(1, 33)]
 
-_PUNCTUATION_TO_SPACE = {code: " " for code in range(128) if not chr(code).isalnum()}
+_PUNCTUATION_TO_SPACE = bytes(code if code > 127 or chr(code).isalnum() else ord(" ") for code in range(256))
+_GIVEN_WORDS = "unnest(%s::bigint[], %s::text[]) AS given (id, words)"
 
 event.listen(Table, "after_create", show_to_first_migration)
 
@@ -49,9 +50,9 @@ class Postgres(Dialect):
             hide_parameters=True,
         )
 
-    def begin(self, connection: Connection, write: bool) -> None:
-        if write:
-            postgres_lock.take(connection, WRITE_LOCK)
+    def begin(self, connection: Connection, mode: Mode) -> None:
+        if mode != "read":
+            postgres_lock.take(connection, WRITE_LOCK, is_shared=mode == "beside")
         else:
             connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off")
 
@@ -97,13 +98,9 @@ class Postgres(Dialect):
         connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(f"VACUUM {table.name}")
 
     def add_words(self, connection: Connection, index: Index, rows: Sequence[tuple[int, str]]) -> None:
-        # Without punctuation, Postgres's parser can't take a path or an address for one long word.
-        if words := [text.translate(_PUNCTUATION_TO_SPACE) for _, text in rows]:
-            connection.exec_driver_sql(
-                f"INSERT INTO {index} SELECT id, to_tsvector('pipelines_words', words)"
-                " FROM unnest(%s::bigint[], %s::text[]) AS given (id, words)",
-                (array_literal([number for number, _ in rows]), array_literal(words)),
-            )
+        if rows:
+            statement = f"INSERT INTO {index} SELECT id, to_tsvector('pipelines_words', words) FROM {_GIVEN_WORDS}"
+            connection.exec_driver_sql(statement, _as_given_words(rows))
 
     def remove_places(self, connection: Connection, ranges: Sequence[tuple[int, int]]) -> None:
         connection.exec_driver_sql(
@@ -125,22 +122,37 @@ class Postgres(Dialect):
         query = "SELECT word, lexeme FROM unnest(%s::text[]) AS word, unnest(to_tsvector('pipelines_words', word))"
         return dict(connection.exec_driver_sql(query, (array_literal(words),)).all())
 
-    def occurrences(self, connection: Connection, index: Index, stem: str, after: int) -> str | None:
-        found: str | None = connection.exec_driver_sql(
-            "SELECT string_agg(repeat(id || ',', width_bucket(ts_rank(words, %(stem)s::tsquery), %(ranks)s::real[])),"
-            f" '') FROM {index} WHERE words @@ %(stem)s::tsquery AND id > %(after)s",
-            {"stem": f"'{stem}'", "ranks": _RANK_THRESHOLDS, "after": after},
-        ).scalar()
-        return found and found.rstrip(",")
+    def stems_in(self, connection: Connection, rows: Sequence[tuple[int, str]]) -> list[tuple[str, int, int]]:
+        query = (
+            f"SELECT lexeme, id, least(cardinality(positions), {len(_RANK_THRESHOLDS)})"
+            f" FROM {_GIVEN_WORDS}, unnest(to_tsvector('pipelines_words', words))"
+        )
+        return list(map(tuple, connection.exec_driver_sql(query, _as_given_words(rows))))
 
-    def starting_with(self, connection: Connection, prefix: str, after: int) -> dict[str, str]:
+    def occurrences(self, connection: Connection, index: Index, stems: Collection[str]) -> dict[str, str | None]:
+        times = "width_bucket(ts_rank(words, %(stem{0})s::tsquery), %(ranks)s::real[])" if index == "keywords" else "1"
+        one = (
+            f"SELECT %(name{{0}})s, rtrim(string_agg(repeat(id || ',', {times}), ''), ',')"
+            f" FROM {index} WHERE words @@ %(stem{{0}})s::tsquery"
+        )
+        values = {"ranks": array_literal(_RANK_THRESHOLDS)}
+        for number, stem in enumerate(stems):
+            values |= {f"name{number}": stem, f"stem{number}": f"'{stem}'"}
+        return dict(connection.exec_driver_sql(" UNION ALL ".join(map(one.format, range(len(stems)))), values).all())
+
+    def starting_with(self, connection: Connection, prefix: str) -> dict[str, str]:
         found = connection.exec_driver_sql(
             "SELECT lexeme, rtrim(string_agg(repeat(id || ',', cardinality(positions)), ''), ',')"
-            " FROM keywords, unnest(words) WHERE words @@ %s::tsquery AND id > %s AND starts_with(lexeme, %s)"
-            " GROUP BY lexeme",
-            (f"'{prefix}':*", after, prefix),
+            " FROM keywords, unnest(words) WHERE words @@ %s::tsquery AND starts_with(lexeme, %s) GROUP BY lexeme",
+            (f"'{prefix}':*", prefix),
         )
         return dict(found.all())
+
+
+def _as_given_words(rows: Sequence[tuple[int, str]]) -> tuple[Any, Any]:
+    """Without punctuation, Postgres's parser can't take a path or an address for one long word."""
+    words = [text.encode().translate(_PUNCTUATION_TO_SPACE).decode() for _, text in rows]
+    return array_literal([number for number, _ in rows]), array_literal(words)
 
 
 def _unnest(connection: Connection, table: Table, columns: Columns) -> str:

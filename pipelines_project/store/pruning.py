@@ -211,8 +211,10 @@ def _remove_all(store: Store, query: Any, remove: Removal) -> int:
 def _remove_unused(
     store: Store, column: Column[Any], uses: Callable[[Transaction, _Mark], list[Select[Any]]], remove: Removal
 ) -> int:
+    with store.write() as tx:  # so that no writer is left with ids from before the mark
+        mark = _Mark.now(tx)
     with store.read() as tx:
-        mark, found = _Mark.now(tx), tx.scalars(except_(select(column), *uses(tx, _Mark())))
+        found = tx.scalars(except_(select(column), *uses(tx, _Mark())))
     return _in_batches(
         store, found, lambda tx, values: remove(tx, list(set(values).difference(*map(tx.scalars, uses(tx, mark)))))
     )

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import func, literal_column, or_, select
+from sqlalchemy import Executable, Select, func, literal_column, or_, select
 
 from pipelines_project.model.document import PRIVATE_FOLDERS
 from pipelines_project.model.text import to_json
@@ -62,6 +62,11 @@ _COUNTERS = select(counters).union_all(
     select(literal_column("'stamp'"), func.coalesce(_LAST_STAMP, literal_column("0")))
 )
 _IS_SEARCHED = (documents.c.status == "done") & (FACETS["openness"] == 1)  # an admin's search too
+_LINKS = (
+    select(*links.c["memory_id", "length", "chunk_index"], FACETS["document"], FACETS["scope"], FACETS["guard"])
+    .join_from(links, documents, documents.c.id == links.c.document_id)
+    .where(_IS_SEARCHED)
+)
 _HITS = (
     select(*columns_of(Hit, memories, links, documents))
     .select_from(links)
@@ -77,26 +82,28 @@ def positions(tx: Transaction) -> dict[str, int]:
     return {"epoch": 0, "memories": 0, "changes": 0} | dict(tx.tuples(_COUNTERS))
 
 
-def searched_links(tx: Transaction, document_ids: Collection[int] | None) -> Iterator[list[Any]]:
-    """Rows of memory, length, chunk index and each of the document's `FACETS`."""
-    query = select(links.c.memory_id, links.c.length, links.c.chunk_index, *FACETS.values()).where(_IS_SEARCHED)
-    query = query.join_from(links, documents, documents.c.id == links.c.document_id)
-    with tx.execute(query if document_ids is None else query.where(tx.among(documents.c.id, document_ids))) as result:
+def searched_links(tx: Transaction, among: Collection[int] | None) -> Iterator[list[Any]]:
+    """Rows of memory, length, chunk index, document, scope and guard."""
+    with tx.execute(_only(tx, _LINKS, among)) as result:
         while rows := result.cursor.fetchmany(20_000):
             yield list(rows)
 
 
-def fields_of(tx: Transaction, reader: Reader, field: str) -> list[Any]:
-    """The readable documents that may have the field: each id with the value, or with its JSON objects."""
+def fields_of(tx: Transaction, field: str, among: Collection[int] | None) -> list[Any]:
+    """The documents that may have the field: each id with the value, or with its JSON objects."""
     if field in BUILT_IN_FIELDS:
-        return tx.tuples(select(documents.c.id, BUILT_IN_FIELDS[field]).where(reader.may_read()))
+        return tx.tuples(_only(tx, select(documents.c.id, BUILT_IN_FIELDS[field]), among))
     objects = documents.c["metadata", "fields"]
     mentions = or_(*(each.contains(to_json(field), autoescape=True) for each in objects))
-    return tx.tuples(select(documents.c.id, *objects).where(reader.may_read(), mentions))
+    return tx.tuples(_only(tx, select(documents.c.id, *objects).where(mentions), among))
 
 
-def paths(tx: Transaction, reader: Reader) -> list[tuple[int, str]]:
-    return tx.tuples(select(documents.c.id, documents.c.path).where(reader.may_read(), documents.c.path.contains("/")))
+def paths(tx: Transaction, among: Collection[int] | None) -> list[tuple[int, str]]:
+    return tx.tuples(_only(tx, select(*documents.c["id", "path"]).where(documents.c.path.contains("/")), among))
+
+
+def _only(tx: Transaction, query: Select[*tuple[Any, ...]], among: Collection[int] | None) -> Executable:
+    return query if among is None else query.where(tx.among(documents.c.id, among))
 
 
 def names(tx: Transaction, reader: Reader) -> set[str]:
@@ -105,10 +112,10 @@ def names(tx: Transaction, reader: Reader) -> set[str]:
     return {name for row in tx.tuples(query) for name in row if name}
 
 
-def with_private_folders(tx: Transaction, except_in: Collection[str]) -> list[int]:
+def with_private_folders(tx: Transaction, except_in: Collection[str], among: Collection[int] | None) -> list[int]:
     """`except_in` are keys of pipelines."""
     is_private = documents.c.connector_id.in_(PRIVATE_FOLDERS) & documents.c.pipeline_key.not_in(except_in)
-    return tx.scalars(select(documents.c.id).where(is_private))
+    return tx.scalars(_only(tx, select(documents.c.id).where(is_private), among))
 
 
 def memories_containing(tx: Transaction, text: str) -> list[int]:
@@ -120,13 +127,14 @@ def contents(tx: Transaction, ids: Collection[int]) -> dict[int, str]:
     return dict(tx.tuples(select(memories.c.id, memories.c.content).where(tx.among(memories.c.id, ids))))
 
 
-def hits(tx: Transaction, reader: Reader, wanted: Sequence[tuple[int, int, int]]) -> list[Hit]:
-    """Each is a memory, a document and the chunk's index there. Access is checked once more."""
+def hits(tx: Transaction, reader: Reader, wanted: Sequence[tuple[int, int, int]], guards: list[int]) -> list[Hit]:
+    """Each is a memory, a document and the chunk's index there. Access is checked once more, given that the reader
+    passes `guards`."""
     of_memories = tx.among(links.c.memory_id, [memory for memory, _, _ in wanted])
     of_documents = tx.among(
         links.c.document_id + 0, [number for _, number, _ in wanted]
     )  # + 0: start from the memories
-    rows = tx.rows(Hit, _HITS.where(of_memories, of_documents, reader.may_read())) if wanted else []
+    rows = tx.rows(Hit, _HITS.where(of_memories, of_documents, reader.may_read(guards))) if wanted else []
     found = {(row.id, row.document_id, row.chunk_index): row for row in rows}
     return [found[each] for each in wanted if each in found]
 

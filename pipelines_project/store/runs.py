@@ -101,6 +101,7 @@ def latest(tx: Transaction, key: str) -> StoredRun | None:
 
 
 def advance(tx: Transaction, run_id: str, **changes: Any) -> None:
+    _lock(tx, run_id)
     tx.update(runs, id=run_id, progress=to_json(replace(get(tx, run_id).progress, **changes)))
 
 
@@ -110,9 +111,15 @@ def counts(tx: Transaction, run_id: str) -> Json:
 
 def count(tx: Transaction, run_id: str, amounts: Mapping[str, float]) -> None:
     if changes := {name: amount for name, amount in amounts.items() if amount}:
+        _lock(tx, run_id)
         totals = counts(tx, run_id)
         totals |= {name: round(totals.get(name, 0) + amount, 8) for name, amount in changes.items()}
         tx.update(runs, id=run_id, counts=to_json({name: total for name, total in totals.items() if total}))
+
+
+def _lock(tx: Transaction, run_id: str) -> None:
+    if tx.is_beside:
+        tx.execute(select(runs.c.id).where(runs.c.id == run_id).with_for_update())
 
 
 def save_listing(tx: Transaction, run_id: str, listing: Listing) -> None:

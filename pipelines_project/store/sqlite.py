@@ -13,10 +13,10 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
 from pipelines_project.model.errors import UnavailableError
-from pipelines_project.model.text import to_json
+from pipelines_project.model.text import from_json, to_json
 from pipelines_project.runtime.signals import terminal_stops
 from pipelines_project.store import migrations
-from pipelines_project.store.dialect import Columns, Dialect, Index
+from pipelines_project.store.dialect import Columns, Dialect, Index, Mode
 from pipelines_project.store.sqlite_file import FileConnection, SqliteFile
 
 ROWS_PER_STATEMENT = 50
@@ -44,12 +44,12 @@ class Sqlite(Dialect):
         event.listen(engine, "checkout", self._file.check)
         return engine
 
-    def begin(self, connection: Connection, write: bool) -> None:
+    def begin(self, connection: Connection, mode: Mode) -> None:
         if self._file.was_replaced:  # migrating the new one is left to the command that is making it
             if not migrations.is_current(connection):
                 raise UnavailableError("The store's new file isn't ready. Any `pipelines` command prepares it.")
             self._file.was_replaced = False
-        if write:
+        if mode != "read":
             self._file.run_in_turn(_driver(connection), "BEGIN IMMEDIATE")
             if not connection.in_transaction():
                 connection.begin()  # so that SQLAlchemy ends it, even if no statement follows
@@ -132,15 +132,21 @@ class Sqlite(Dialect):
         run("INSERT INTO temp.query (rowid, words) VALUES (1, ?)", (" ".join(words),))
         return {words[offset]: stem for offset, stem in run("SELECT offset, term FROM temp.query_stems ORDER BY 1")}
 
-    def occurrences(self, connection: Connection, index: Index, stem: str, after: int) -> str | None:
-        query = f"SELECT group_concat(doc) FROM {index[:-1]}_occurrences WHERE term = ? AND doc > ?"
-        found: str | None = connection.exec_driver_sql(query, (stem, after)).scalar()
-        return found
+    def stems_in(self, connection: Connection, rows: Sequence[tuple[int, str]]) -> list[tuple[str, int, int]]:
+        run = connection.exec_driver_sql
+        run("INSERT INTO temp.query (query) VALUES ('delete-all')")
+        run("INSERT INTO temp.query (rowid, words) VALUES (?, ?)", list(rows))
+        # In one row: the driver gives up the GIL for each, and a busy thread may keep it.
+        counted = "SELECT term, doc, count(*) AS times FROM temp.query_stems GROUP BY 1, 2"
+        return list(from_json(run(f"SELECT json_group_array(json_array(term, doc, times)) FROM ({counted})").scalar()))
 
-    def starting_with(self, connection: Connection, prefix: str, after: int) -> dict[str, str]:
-        query = "SELECT term, group_concat(doc) FROM keyword_occurrences WHERE term BETWEEN ? AND ? AND doc > ?"
-        found = connection.exec_driver_sql(f"{query} GROUP BY term", (prefix, f"{prefix}\U0010ffff", after))
-        return dict(found.all())
+    def occurrences(self, connection: Connection, index: Index, stems: Collection[str]) -> dict[str, str | None]:
+        keys = f"SELECT group_concat(doc) FROM {index[:-1]}_occurrences WHERE term = value"
+        return dict(connection.exec_driver_sql(f"SELECT value, ({keys}) FROM json_each(?)", (to_json([*stems]),)).all())
+
+    def starting_with(self, connection: Connection, prefix: str) -> dict[str, str]:
+        query = "SELECT term, group_concat(doc) FROM keyword_occurrences WHERE term BETWEEN ? AND ? GROUP BY term"
+        return dict(connection.exec_driver_sql(query, (prefix, f"{prefix}\U0010ffff")).all())
 
 
 def _driver(connection: Connection) -> FileConnection:

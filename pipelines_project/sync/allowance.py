@@ -44,6 +44,8 @@ class Allowance(Generic[Value]):
 
     def spend(self, tx: Transaction, usages: Iterable[Usage | None]) -> None:
         if used := [usage for usage in usages if usage]:
+            self._read_spending(tx)
+            self._spent += sum(usage.input_tokens + usage.output_tokens for usage in used)
             self._run.count(
                 tx,
                 input_tokens=sum(usage.input_tokens for usage in used),
@@ -51,7 +53,6 @@ class Allowance(Generic[Value]):
                 cost=sum(usage.cost or 0 for usage in used),
                 agent_seconds=sum(usage.seconds for usage in used),
             )
-            self._read_spending(tx)
 
     def _ask(self, batches: Iterable[list[tuple[Key, Task]]]) -> Iterator[list[tuple[Key, Answer[Value]]]]:
         began = time.time()  # a judge may start late

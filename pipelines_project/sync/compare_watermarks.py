@@ -44,7 +44,7 @@ def compare(run: Run) -> None:
         comparison.settle_absent()
         if not listing.full and not listing.error:
             comparison.take_unfinished()
-    with run.commit() as tx:
+    with run.commit(beside=True) as tx:
         runs.advance(tx, run.id, is_compared=True)
 
 
@@ -79,10 +79,13 @@ class _Comparison:
         changed = [each for each in latest.values() if not each.deleted and each.fingerprint(scope_id) not in stored]
         unchanged = len(latest) - len(deleted) - len(changed)
         self.known_and_seen += unchanged
-        with run.commit() as tx:
+
+        def commit(tx: Transaction) -> None:
             run.count(tx, records_fetched=-repeats, records_skipped=unchanged)
             if changed:
                 self._examine(tx, changed)
+
+        run.commit_beside(commit)
 
     def _fingerprints(self, ids: Collection[str]) -> set[int]:
         """Of the records for which `plan` would say to skip, and nothing else."""
@@ -149,7 +152,7 @@ class _Comparison:
         listed = self.seen.difference(self.deleted) if run.options.dry_run else set()  # else they were restored
         review(run, [*gone, *self.deleted], listed, self.newcomers, self.some_returned)
         if listing.sweep and not listing.error and not run.options.dry_run:
-            with run.commit() as tx:
+            with run.commit(beside=True) as tx:
                 pipelines.mark_swept(tx, run.key, run.stored.started_at, records.document_ids(tx, run.key, unlisted))
 
     def _absent(self) -> tuple[list[str], list[str], list[str]]:

@@ -12,7 +12,7 @@ from pipelines_project.model.record import ListedRecord, Presence
 from pipelines_project.model.runs import Listing, Terms
 from pipelines_project.model.text import Json, escape_id, from_json, to_json, unescape_id
 from pipelines_project.sources import Connector, End, Fetched
-from pipelines_project.store import acls, batches, dead_letters, pipelines, records, runs
+from pipelines_project.store import Transaction, acls, batches, dead_letters, pipelines, records, runs
 from pipelines_project.store.pipelines import StoredPipeline
 from pipelines_project.sync import batching
 from pipelines_project.sync.choices import letters_to_retry, quoted
@@ -54,7 +54,7 @@ def list_source(run: Run, connector: Connector[Any]) -> None:
         lister.add(listed)
     lister.flush()
     now = time.time()
-    with run.commit() as tx:
+    with run.commit(beside=True) as tx:
         runs.save_listing(tx, run.id, lister.listing)
         allowed = max(run.pipeline.config.max_run_time.total_seconds(), now - run.stored.started_at)
         runs.advance(tx, run.id, deadline=now + allowed, work_seconds=allowed)
@@ -139,12 +139,14 @@ class _Lister:
             self.flush()
 
     def flush(self) -> None:
-        size = 2 * batching.BATCH_RECORDS
-        with self.run.commit() as tx:
-            self.intake.save_permissions(tx)
-            for start in range(0, len(self.buffer), size):
-                batches.add(tx, self.run.id, batches.LISTED, self.saved_batches, self.buffer[start : start + size])
-                self.saved_batches += 1
-            listed = sum(not each.deleted for each in self.buffer)
-            self.run.count(tx, records_fetched=listed, files_passed_over=self.passed_over)
+        self.run.commit_beside(self._save)
         self.buffer, self.passed_over, self.saved_at = [], 0, time.monotonic()
+
+    def _save(self, tx: Transaction) -> None:
+        size = 2 * batching.BATCH_RECORDS
+        self.intake.save_permissions(tx)
+        for start in range(0, len(self.buffer), size):
+            batches.add(tx, self.run.id, batches.LISTED, self.saved_batches, self.buffer[start : start + size])
+            self.saved_batches += 1
+        listed = sum(not each.deleted for each in self.buffer)
+        self.run.count(tx, records_fetched=listed, files_passed_over=self.passed_over)

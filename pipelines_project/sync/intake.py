@@ -65,7 +65,7 @@ class Intake:
 
     def save_permissions(self, tx: Transaction) -> None:
         acls.save(tx, self._unsaved.values())
-        self._unsaved = {}
+        tx.last_writes.append(self._unsaved.clear)
 
 
 def as_given(listed: ListedRecord, permissions: Mapping[int, Permissions]) -> Record | None:

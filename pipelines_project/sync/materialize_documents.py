@@ -1,7 +1,9 @@
 """Chunk and publish. A record's chunks, keywords, ACL, sessions and watermark commit together; vectors follow."""
 
+from collections import deque
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 
 from pipelines_project.documents.chunking import chunk
 from pipelines_project.extraction import versions
@@ -25,12 +27,15 @@ def publish(run: Run) -> None:
     is_judged = run.pipeline.judge is not None
     batches = pending.answered(run, is_judged, batching.BATCH_RECORDS, BATCH_CHARACTERS, grows=True)
     prepared = ({each.id: _prepare(run, each, texts) for each in batch} for batch, texts in batches)
-    with ThreadPoolExecutor(1) as helper:
-        upcoming = helper.submit(next, prepared, None)
-        while passed := upcoming.result():
-            with run.commit() as tx:
-                _commit(tx, run, passed)
-                upcoming = helper.submit(next, prepared, None)  # while the commit waits for the disk
+    # Postgres has most of the work of a commit, on one core. So it is given two, while a third is prepared.
+    with ThreadPoolExecutor(writers := 2 if run.store.is_postgres else 1) as threads:
+        commits: deque[Future[None]] = deque()
+        for passed in prepared:
+            if len(commits) == writers:
+                commits.popleft().result()
+            commits.append(threads.submit(run.commit_beside, partial(_commit, run=run, passed=passed)))
+        for commit in commits:
+            commit.result()
 
 
 def _prepare(run: Run, session: Answered, texts: Mapping[int, str]) -> Passed:

@@ -4,7 +4,8 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -19,6 +20,8 @@ from pipelines_project.sync import lease
 from pipelines_project.sync.batching import in_batches
 from pipelines_project.sync.pipeline import Pipeline, configuration_of
 from pipelines_project.sync.settlement import end_run, refuse_if_running
+
+Result = TypeVar("Result")
 
 
 class Run:
@@ -127,22 +130,35 @@ class Run:
 
     def tell_all(self, event: Notice | NewTerms, ids: Sequence[str]) -> None:
         for batch in in_batches(ids):
-            with self.commit() as tx:
-                self.tell(tx, event, batch)
+            self.commit_beside(partial(self.tell, event=event, ids=batch))
 
     def hold(self, tx: Transaction) -> None:
         if not pipelines.renew_lease(tx, self.handle, self._holder, lease.LEASE_SECONDS):
             raise PipelinesError(f"Run {self.id} no longer holds pipeline `{self.key}`; the next run carries on")
 
     @contextmanager
-    def commit(self) -> Iterator[Transaction]:
-        """A write transaction, refused once the lease is lost."""
-        with self.store.write() as tx:
+    def commit(self, beside: bool = False) -> Iterator[Transaction]:
+        """A write transaction, refused once the lease is lost. `beside` is for rows that no other writer touches."""
+        with self.store.write(beside) as tx:
+            yield self._fenced(tx)
+
+    def commit_beside(self, work: Callable[[Transaction], Result]) -> Result:
+        """`work` may be done twice, so what it changes outside the store must come after its texts, chunks and ACLs."""
+        return self.store.write_beside(lambda tx: work(self._fenced(tx)))
+
+    def _fenced(self, tx: Transaction) -> Transaction:
+        """All of a run's shards write its row and its lease, so they do that last, and in one order."""
+        if tx.is_beside and (stored := pipelines.get(tx, self.key)) and stored.lease_run_id == self.id:
+            tx.last_writes.append(partial(self.hold, tx))
+        else:
             self.hold(tx)
-            yield tx
+        return tx
 
     def count(self, tx: Transaction, **amounts: float) -> None:
-        runs.count(tx, self.id, amounts)
+        if tx.is_beside:
+            tx.last_writes.insert(0, partial(runs.count, tx, self.id, amounts))
+        else:
+            runs.count(tx, self.id, amounts)
 
     def summary(self) -> Json:
         with self.store.read() as tx:
@@ -151,7 +167,7 @@ class Run:
     @contextmanager
     def working(self, report: Callable[[Json], None], needs_lease: bool = True) -> Iterator[None]:
         """Around each stage: keeps the lease, reports progress now and then, and ends the run if the stage fails."""
-        with self.commit() if needs_lease else self.store.read():
+        with self.commit(beside=True) if needs_lease else self.store.read():
             done = threading.Event()
         heart = threading.Thread(target=self._beat, args=(done, report), daemon=True)
         heart.start()
@@ -169,6 +185,6 @@ class Run:
     def _beat(self, done: threading.Event, report: Callable[[Json], None]) -> None:
         while not done.wait(lease.LEASE_SECONDS / 4):
             with suppress(PipelinesError):  # the stage finds out at its next commit
-                with self.commit() as tx:
+                with self.commit(beside=True) as tx:
                     counts = runs.counts(tx, self.id)
                 report(counts)

@@ -31,12 +31,12 @@ def judge(run: Run) -> None:
         for answers in stage.allowance.ask(stage.open_sessions(*batch) for batch in batches):
             stage.save(answers)
         if not stage.allowance.has_time():
-            with run.commit() as tx:
+            with run.commit(beside=True) as tx:
                 runs.advance(tx, run.id, judge_fell_behind=True)
         return
     tasks = ([(each.id, task) for each, task in stage.tasks(*batch)] for batch in batches)
     for results in agent.answer(tasks, lambda: True):
-        with run.commit() as tx:
+        with run.commit(beside=True) as tx:
             _decide(tx, run, ((number, answer.value) for number, answer in results))
 
 
@@ -51,7 +51,7 @@ class _Judging:
     ) -> list[tuple[tuple[Question, Task], Task]]:
         """Returns the tasks that no stored verdict serves."""
         keys = verdict_keys(self.run.pipeline, [(each.output_id, each.record) for each in batch])
-        with self.run.commit() as tx:
+        with self.run.commit(beside=True) as tx:
             ids = tx.allocate("sessions", len(batch))
             output_ids, questions = self.questions.assign(tx, keys, ids, [(each.id, each.record.id) for each in batch])
             sessions.open_judges(tx, self.run.handle, ids, batch, output_ids)
@@ -92,7 +92,7 @@ class _Judging:
             else outputs.Output(question.output_id, None, optional_json(answer.usage))
             for question, answer in answers
         ]
-        with self.run.commit() as tx:
+        with self.run.commit(beside=True) as tx:
             outputs.save(tx, rows)
             self.allowance.spend(tx, (answer.usage for _, answer in answers))
             self.run.count(tx, judge_cost=sum(answer.usage.cost or 0 for _, answer in answers if answer.usage))

@@ -70,7 +70,8 @@ class _Transforming:
         files = list(map(self._file, fetched, haul.contents))
         keys = list(map(self._output_key, fetched, files))
         afresh = {key for key, record in zip(keys, fetched, strict=True) if record.afresh}
-        with run.commit() as tx:
+
+        def commit(tx: Transaction) -> dict[int, _Draft]:
             fetching.apply_findings(tx, haul)
             ids = tx.allocate("sessions", len(fetched))
             waiting = [(number, record.id) for number, record in zip(ids, fetched, strict=True)]
@@ -79,8 +80,12 @@ class _Transforming:
             run.count(tx, records_transformed=questions.count(None))
             reused = [(row, output_ids[row]) for row, question in enumerate(questions) if question is None]
             unjudged = self._unjudged(tx, reused, fetched) if reused and self.keeps_originals else []
-        drafts = {row: _Draft(question, fetched[row]) for row, question in enumerate(questions) if question}
-        drafts |= {row: _Draft(Question("", output_ids[row], [waiting[row]]), fetched[row], True) for row in unjudged}
+            asked = {row: _Draft(question, fetched[row]) for row, question in enumerate(questions) if question}
+            return asked | {
+                row: _Draft(Question("", output_ids[row], [waiting[row]]), fetched[row], True) for row in unjudged
+            }
+
+        drafts = run.commit_beside(commit)
         self.allowance.has_progressed |= bool(haul.failed) or len(drafts) < len(fetched)
         return [(draft, files[row]) for row, draft in drafts.items()]
 
@@ -121,14 +126,15 @@ class _Transforming:
             task.output = Output() if draft.is_answered else None
             tasks.append(((draft, result, task), task))
         if failures or originals:
-            with self.run.commit() as tx:
+            with self.run.commit(beside=True) as tx:
                 self._fail(tx, failures)
                 outputs.save_originals(tx, self.run.id, originals)
             self.allowance.has_progressed = True
         return tasks
 
     def save(self, answers: list[tuple[_Asked, Answer[Output]]]) -> None:
-        failures, made, contents, originals = [], [], [], []
+        failures, contents, originals = list[tuple[_Draft, RecordError]](), list[str](), list[Original]()
+        made: list[outputs.Output] = []
         rows: list[outputs.Output] = []
         for (draft, extracted, task), given in answers:
             answer = given if isinstance(self.worker, Chain) else after_rewrite(task, given, self.worker.rewrites)
@@ -146,7 +152,8 @@ class _Transforming:
                 made.append(_row(question, usage, extracted, task, output, is_kept))
                 contents += [] if output.discard else [text]
                 self.questions.close(question)
-        with self.run.commit() as tx:
+
+        def commit(tx: Transaction) -> None:
             text_ids = iter(texts.save(tx, contents))
             for row in made:
                 row.text_id = None if row.treatment is Treatment.DISCARDED else next(text_ids)
@@ -155,6 +162,8 @@ class _Transforming:
             self.allowance.spend(tx, (answer.usage for _, answer in answers))
             self._fail(tx, failures)
             self.run.count(tx, records_transformed=len(made))
+
+        self.run.commit_beside(commit)
 
     def _checked(self, output: Output | RecordError) -> Output | RecordError:
         if isinstance(output, Output) and output.text is not None:

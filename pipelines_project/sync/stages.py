@@ -40,7 +40,7 @@ def perform(run: Run, stage: Stage, connect: Connect = Pipeline.connect) -> None
             work(run, connector)
     else:
         {Stage.COMPARE: compare, Stage.JUDGE: judge, Stage.PUBLISH: publish}[stage](run)
-    with run.commit() as tx:
+    with run.commit(beside=True) as tx:
         run.count(tx, **{f"{stage.name.lower()}_seconds": round(time.monotonic() - started, 3)})
 
 

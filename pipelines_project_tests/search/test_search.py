@@ -7,7 +7,7 @@ from pipelines_project.search import Searcher, matrix, ranking, vector
 from pipelines_project.store import pgvector
 
 FIELDS = {"id", "content", "score", "similarity", "document_id", "title", "source_url", "metadata", "pipeline_key"}
-FIELDS |= {"source_record_id", "chunk_index", "page", "path", "modified_at", "section", "table_header"}
+FIELDS |= {"source_record_id", "chunk_index", "page", "external_id", "path", "modified_at", "section", "table_header"}
 
 
 def test_queries_are_literal_in_any_script(site):

@@ -1,6 +1,6 @@
-"""Hybrid search of 100,000 chunks beside LanceDB's: over HTTP from the query's text, and in process from its vector.
+"""Hybrid search of 100,000 chunks over HTTP, beside LanceDB's: idle, just after a start, and while texts are submitted.
 
-python -m benchmarks.search FOLDER [--peers-python PYTHON] [--postgres URL]
+python -m benchmarks.search FOLDER [--peers-python PYTHON] [--postgres URL] [--only NAME ...]
 
 FOLDER keeps what is built, for the next time.
 """
@@ -9,123 +9,154 @@ import argparse
 import json
 import os
 import subprocess
+import sys
 import time
-from contextlib import contextmanager, suppress
-from functools import cache, partial
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
+from itertools import cycle
 from pathlib import Path
-from unittest.mock import patch
+from urllib.parse import urlencode
 
-import httpx
 import numpy as np
 import psutil
 
-from benchmarks.measuring import NO_TELEMETRY, PEERS, PIPELINES, free_port, measure
-from benchmarks.search_corpus import WARM_UP, build_index, build_notes, load_notes, unit
+from benchmarks import corpus
+from benchmarks.measuring import NO_TELEMETRY, PEERS, PIPELINES, free_port
+from benchmarks.search_corpus import FOLDERS, WARM_UP, build_index, build_notes, callers, load_notes, unit
 from pipelines_project.config import load_settings
-from pipelines_project.embedding import embedder_for
-from pipelines_project.model.access import ADMIN, Caller
-from pipelines_project.search import Searcher
-from pipelines_project.store import Store
+from pipelines_project.model.access import Scope
+from pipelines_project.store import Store, identities, tokens
 
-READER = "reader@example.com"
-
-
-def timed(search, queries) -> list[float]:
-    seconds = []
-    for text, _ in queries:
-        started = time.perf_counter()
-        search(text)
-        seconds.append(time.perf_counter() - started)
-    return seconds
+SEEN = {"all": [list(range(FOLDERS))], "1 %": [[0, 100]], "50 callers": callers()}
+"""For each crowd, the folders of each caller in it."""
+FILTERS = {"where": {"where": "year>=2020"}, "under": {"under": "7"}, "context": {"context": 1, "per_document": 1}}
 
 
-def report(name: str, way: str, caller: str, seconds: list[float], note: str = "") -> None:
-    median, p95 = np.percentile(seconds[WARM_UP:], [50, 95]) * 1000
-    print(f"{name:9} {way:11} sees {caller:4} median {median:5.1f} ms  p95 {p95:5.1f} ms  {note}", flush=True)
+class Server:
+    def __init__(self, port: int, process: subprocess.Popen, started: float) -> None:
+        self.port, self.process, self.connection = port, process, HTTPConnection("127.0.0.1", port)
+        while process.poll() is None:
+            with suppress(OSError), closing(self.connection):
+                self.get("/health", "")
+                break
+            time.sleep(0.05)
+        self.start_seconds = time.perf_counter() - started
 
+    def get(self, path: str, token: str) -> bytes:
+        self.connection.request("GET", path, headers={"Authorization": f"Bearer {token}"})
+        return self.connection.getresponse().read()
 
-def exact_tens(windows, is_shared, queries) -> dict[str, np.ndarray]:
-    """For each caller and query, the numbers of the ten nearest notes."""
-    cosines = unit(np.concatenate(windows).astype(np.float32)) @ np.array([v for _, v in queries], np.float32).T
-    best = np.maximum.reduceat(cosines, np.cumsum([0, *map(len, windows[:-1])])).T
-    return {"all": np.argsort(-best)[:, :10], "1 %": np.argsort(-np.where(is_shared, best, -1))[:, :10]}
+    def settle(self) -> None:
+        """Until it has loaded its caches."""
+        while psutil.Process(self.process.pid).cpu_percent(1) > 2:
+            pass
+        self.connection.close()
+
+    def ask(self, queries, crowd: list[str], **options) -> tuple[list[float], list[list[int]]]:
+        """The callers take turns. Returns the times, and the numbers of the notes that were found."""
+        seconds, found = [], []
+        for (text, _), token in zip(queries, cycle(crowd)):
+            started = time.perf_counter()
+            answer = self.get(f"/api/memory/search?{urlencode({'q': text, 'mode': 'hybrid', **options})}", token)
+            seconds.append(time.perf_counter() - started)
+            found.append([int(result["content"].split()[1]) for result in json.loads(answer)["results"]])
+        return seconds, found
 
 
 @contextmanager
 def serving(command: list, cwd: Path):
-    port, quiet = free_port(), {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([*command, "--port", str(port)], cwd=cwd, env=os.environ | NO_TELEMETRY, **quiet) as server:
+    port, quiet, started = free_port(), {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}, time.perf_counter()
+    with subprocess.Popen([*command, "--port", str(port)], cwd=cwd, env=os.environ | NO_TELEMETRY, **quiet) as process:
         try:
-            client = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60)
-            while server.poll() is None:
-                with suppress(httpx.TransportError):
-                    client.get("/health")
-                    break
-                time.sleep(0.1)
-            while psutil.cpu_percent(1) > 10:  # until it has loaded its caches
-                pass
-            yield client
+            yield Server(port, process, started)
         finally:
-            server.terminate()
+            process.terminate()
 
 
-def time_server(name: str, command: list, cwd: Path, tokens: dict[str, str], queries, exact) -> None:
-    """Each caller gets a fresh server, so that no query has been seen before."""
-    for caller, token in tokens.items():
-        with serving(command, cwd) as client:
-            client.headers["Authorization"] = f"Bearer {token}"
-
-            def search(text: str, mode: str = "hybrid", client: httpx.Client = client) -> list[int]:
-                results = client.get("/api/memory/search", params={"q": text, "mode": mode}).json()["results"]
-                assert len(results) == 10, "the reader must be able to enter FOLDER and every folder above it"
-                return [int(result["content"].split()[1]) for result in results]
-
-            seconds = timed(search, queries)
-            found = [search(text, "vector") for text, _ in queries]
-        recall = np.mean([np.isin(ten, numbers) for ten, numbers in zip(exact[caller], found, strict=True)])
-        report(name, "over HTTP", caller, seconds, f"vector recall@10 {recall:.3f}")
+def report(name: str, case: str, seconds: list[float], note: str = "") -> None:
+    median, p95 = np.percentile(seconds, [50, 95]) * 1000
+    print(f"{name:9} {case:28} median {median:5.1f} ms  p95 {p95:5.1f} ms  {note}", flush=True)
 
 
-def time_searcher(name: str, root: Path, queries) -> None:
-    settings = load_settings(root / "agent.yaml")
-    embedder = embedder_for(settings)
-    with patch.object(embedder, "embed_query", cache(embedder.embed_query)):
-        timed(embedder.embed_query, queries)
-        for label, caller in {"all": ADMIN, "1 %": Caller(user=READER)}.items():
-            searcher = Searcher(Store.open(settings), settings)
-            searcher.search("warm", ADMIN)
-            searcher.preload()
-            report(name, "in process", label, timed(partial(searcher.search, caller=caller), queries))
+def exact_cosines(windows, queries) -> np.ndarray:
+    """By query and note."""
+    cosines = unit(np.concatenate(windows).astype(np.float32)) @ np.array([v for _, v in queries], np.float32).T
+    return np.maximum.reduceat(cosines, np.cumsum([0, *map(len, windows[:-1])])).T
 
 
-def new_token(root: Path, *who: str) -> str:
-    created = measure([*PIPELINES, "tokens", "create", f"t{time.time_ns()}", *who, "--json"], root)
-    return json.loads(created.output)["token"]
+def recall(found: list[list[int]], cosines: np.ndarray, crowd: list[list[int]]) -> str:
+    folders = np.arange(cosines.shape[1]) // corpus.NOTES_PER_FOLDER
+    tens = (np.argsort(np.where(np.isin(folders, seen), -row, 1))[:10] for row, seen in zip(cosines, cycle(crowd)))
+    return f"vector recall@10 {np.mean([np.isin(*pair) for pair in zip(tens, found, strict=True)]):.3f}"
+
+
+def compare(name: str, command: list, cwd: Path, crowds: dict[str, list[str]], queries, cosines) -> None:
+    """Each crowd gets a fresh server, so that no query has been seen before."""
+    for crowd in SEEN:
+        with serving(command, cwd) as server:
+            server.settle()
+            seconds = server.ask(queries, crowds[crowd])[0][WARM_UP:]
+            found = server.ask(queries, crowds[crowd], mode="vector")[1]
+        report(name, crowd, seconds, recall(found, cosines, SEEN[crowd]))
+
+
+def under_strain(name: str, root: Path, crowds: dict[str, list[str]], queries) -> None:
+    with serving([*PIPELINES, "serve"], root) as server:
+        first = server.ask(queries[:50], crowds["all"])[0]
+        report(name, "the first 50 after a start", first, f"which took {server.start_seconds:.1f} s")
+        server.settle()
+        server.ask(queries, crowds["all"])  # from here on, every row has the same words cached
+        for crowd in ("all", "in 2,000 groups", "50 callers"):
+            report(name, f"again, {crowd}", server.ask(queries, crowds[crowd])[0])
+        for option, given in FILTERS.items():
+            seconds = server.ask(queries, crowds["50 callers"], **given)[0]
+            report(name, f"... with {option}", seconds, f"the first {seconds[0] * 1000:.0f} ms")
+        submitter = [sys.executable, "-m", "benchmarks.submitter", str(server.port), crowds["all"][0]]
+        with subprocess.Popen(submitter, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as submitting:
+            time.sleep(1)
+            seconds = server.ask(queries * 2, crowds["50 callers"])[0]
+            report(name, "... while texts are submitted", seconds, submitting.communicate()[0].strip())
+        print(f"{name:9} the server holds {psutil.Process(server.process.pid).memory_info().rss / 1e6:.0f} MB")
+
+
+def new_tokens(root: Path) -> dict[str, list[str]]:
+    """People are in their folders' groups. One of them is in many more."""
+    crowds = SEEN | {"in 2,000 groups": [list(range(2000))]}
+    people = {crowd: [f"{crowd} {number}" for number in range(len(seen))] for crowd, seen in crowds.items()}
+    pairs = (pair for crowd in crowds for pair in zip(people[crowd], crowds[crowd], strict=True))
+    with closing(Store.open(load_settings(root / "agent.yaml"))) as store, store.write() as tx:
+        identities.replace_imported(tx, [(f"user:{name}", f"group:team-{n}") for name, seen in pairs for n in seen])
+        return {
+            crowd: [tokens.create(tx, f"{time.time_ns()}", kind="standard", scope=Scope(), user=name) for name in names]
+            for crowd, names in people.items()
+        }
 
 
 def main(options: argparse.Namespace) -> None:
     folder = options.folder.absolute()
     if not (folder / "queries.json").exists():
         build_notes(folder)
-    queries, (_, windows, is_shared) = json.loads((folder / "queries.json").read_text()), load_notes(folder)
-    exact = exact_tens(windows, is_shared, queries)
+    queries, (_, windows) = json.loads((folder / "queries.json").read_text()), load_notes(folder)
     for name, postgres in [("sqlite", None), *([("postgres", options.postgres)] * bool(options.postgres))]:
         if not (root := folder / f"search-{name}").exists():
             build_index(folder, root, postgres)
-        tokens = {"all": new_token(root, "--admin"), "1 %": new_token(root, "--as", READER)}
-        time_server(name, [*PIPELINES, "serve"], root, tokens, queries, exact)
-        time_searcher(name, root, queries)
-    if options.peers_python:
-        command = [options.peers_python, PEERS / "lancedb_hybrid.py", folder]
-        for caller, seconds in json.loads(measure(command).output).items():
-            report("lancedb", "in process", caller, seconds)
-        exact = exact_tens([unit(each).mean(axis=0, keepdims=True) for each in windows], is_shared, queries)
-        time_server("lancedb", command, folder, {"all": "all", "1 %": "few"}, queries, exact)
+        if name in options.only:
+            compare(name, [*PIPELINES, "serve"], root, new_tokens(root), queries, exact_cosines(windows, queries))
+        if f"{name}-strain" in options.only:
+            under_strain(name, root, new_tokens(root), queries)
+    if options.peers_python and "lancedb" in options.only:
+        cosines = exact_cosines([unit(each).mean(axis=0, keepdims=True) for each in windows], queries)
+        crowds = {crowd: [",".join(map(str, folders)) for folders in seen] for crowd, seen in SEEN.items()}
+        for name, tuning in {"lancedb": [], "... tuned": ["--ef", "400", "--refine", "4"]}.items():
+            command = [options.peers_python, PEERS / "lancedb_hybrid.py", folder, *tuning]
+            compare(name, command, folder, crowds | {"all": ["all"]}, queries, cosines)
 
 
 if __name__ == "__main__":
+    parts = ["sqlite", "sqlite-strain", "postgres", "postgres-strain", "lancedb"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--peers-python", type=lambda path: Path(path).absolute())
     parser.add_argument("--postgres", help="a server on which a database may be created")
+    parser.add_argument("--only", nargs="*", choices=parts, default=parts)
     main(parser.parse_args())

@@ -7,11 +7,13 @@ vectors of that stretch's windows, jittered.
 import json
 import random
 import re
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import yaml
 
 from benchmarks import corpus
 from benchmarks.measuring import PIPELINES, measure, new_project
@@ -20,9 +22,12 @@ from pipelines_project.documents.vectorizer import Vectorizer
 from pipelines_project.embedding import embedder_for
 from pipelines_project.model.text import digest
 from pipelines_project.model.vectors import quantize
+from pipelines_project.model.access import Acl, Permissions
+from pipelines_project.sources import Connector, End, Fetched, Page, Record
 from pipelines_project.store import Store, vectors
 
 NOTES, DIMENSIONS, QUERIES, WARM_UP = 100_000, 384, 200, 10
+FOLDERS = NOTES // corpus.NOTES_PER_FOLDER
 
 
 def unit(rows):
@@ -43,12 +48,9 @@ def build_notes(folder: Path) -> None:
         rows = rows[start * len(rows) // len(content) :][: -(-1000 * len(rows) // len(content))]
         windows.append(quantize(unit(rows) + 0.4 * unit(noise.normal(size=rows.shape))))
         texts.append(f"Note {number}\n\n{content[start : start + 1000]}")
-        corpus.write_note(folder / "notes", number, texts[-1])
     means = np.array([unit(each).mean(axis=0) for each in windows], np.float32)
-    is_shared = [number // corpus.NOTES_PER_FOLDER % 100 == 0 for number in range(NOTES)]
     columns = {
         "text": texts,
-        "reader": ["few" if shared else "all" for shared in is_shared],
         "vector": pa.FixedSizeListArray.from_arrays(means.ravel(), DIMENSIONS),
     }
     pq.write_table(pa.table(columns), folder / "chunks.parquet")
@@ -63,19 +65,49 @@ def load_notes(folder: Path):
     table = pq.read_table(folder / "chunks.parquet")
     stored = pq.read_table(folder / "windows.parquet")["windows"].to_pylist()
     windows = [np.frombuffer(data, np.int8).reshape(-1, DIMENSIONS) for data in stored]
-    return table["text"].to_pylist(), windows, np.array(table["reader"].to_pylist()) == "few"
+    return table["text"].to_pylist(), windows
+
+
+def callers() -> list[list[int]]:
+    """Fifty people, each with the folders that they may read: from one in a hundred to nearly all."""
+    draw = random.Random(5)
+    return [draw.sample(range(FOLDERS), size) for size in (2, 10, 40, 100, 190) * 10]
+
+
+class Notes(Connector):
+    """Each folder is shared with a group of its own."""
+
+    def list(self, state, sweep):
+        yield Page(records=[self._record(number) for number in range(len(self._texts))])
+        yield End()
+
+    def fetch(self, record_id, listed=None):
+        return Fetched(self._record(number := int(Path(record_id).stem)), self._texts[number].encode())
+
+    @cached_property
+    def _texts(self):
+        return pq.read_table(self.settings.options["file"])["text"].to_pylist()
+
+    def _record(self, number):
+        folder, name = number // corpus.NOTES_PER_FOLDER, f"{number}.txt"
+        return Record(f"{folder}/{name}", name, None, "1", _shared_with(folder), {}, {"year": 2000 + number % 25})
+
+
+@cache
+def _shared_with(folder: int) -> Permissions:
+    return Permissions.of(Acl(group_readers=(f"team-{folder}",)))
 
 
 def build_index(folder: Path, root: Path, postgres: str | None) -> None:
-    """One folder in a hundred is open to the organisation; the sync finds every vector in its cache."""
-    for part in (folder / "notes").iterdir():
-        part.chmod(0o755 if int(part.name) % 100 == 0 else 0o750)
-    with (new_project(root, folder / "notes", "local", postgres) / "agent.yaml").open("a") as config:
-        config.write("access: {domains: [example.com]}\n")
-    settings, (texts, windows, _) = load_settings(root / "agent.yaml"), load_notes(folder)
+    """The sync finds every vector in its cache."""
+    path = new_project(root, folder, "local", postgres) / "agent.yaml"
+    source = {"type": "python", "class": f"{__name__}:Notes", "options": {"file": str(folder / "chunks.parquet")}}
+    path.write_text(yaml.safe_dump(yaml.safe_load(path.read_text()) | {"pipelines": {"notes": {"source": source}}}))
+    settings, (texts, windows) = load_settings(path), load_notes(folder)
     store = Store.open(settings)
     model = Vectorizer(store, settings).index_model().id
     for start in range(0, NOTES, 2000):
         with store.write() as tx:
             vectors.save(tx, model, dict(zip(map(digest, texts[start : start + 2000]), windows[start:], strict=False)))
-    print(f"{root.name}: synced in {measure([*PIPELINES, 'sync'], root).seconds:.0f} s", flush=True)
+    took = measure([*PIPELINES, "sync", "--config", path], Path(__file__).parent.parent)
+    print(f"{root.name}: synced in {took.seconds:.0f} s", flush=True)

@@ -1,45 +1,48 @@
-"""LanceDB's hybrid search: timed in process with the query vectors given, or served with the model on `--port`."""
+"""Serve LanceDB's hybrid search, with the embedder that we use. A caller's token lists their folders."""
 
 import argparse
 import json
-import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import lancedb
+import numpy as np
 import pyarrow.parquet as pq
-from job import MODEL
+from job import int8_embedder
+
+NOTES_PER_FOLDER = 500
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder", type=Path)
 parser.add_argument("--port", type=int)
+parser.add_argument("--ef", type=int)
+parser.add_argument("--refine", type=int)
 options = parser.parse_args()
 
 database = lancedb.connect(options.folder / "lancedb")
 if not (options.folder / "lancedb-indexed").exists():
-    table = database.create_table("chunks", pq.read_table(options.folder / "chunks.parquet"), mode="overwrite")
+    chunks = pq.read_table(options.folder / "chunks.parquet")
+    chunks = chunks.append_column("folder", [np.arange(len(chunks)) // NOTES_PER_FOLDER])
+    table = database.create_table("chunks", chunks, mode="overwrite")
     table.create_fts_index("text")
-    table.create_scalar_index("reader", index_type="BITMAP")
+    table.create_scalar_index("folder", index_type="BITMAP")
     table.create_index(metric="cosine", index_type="IVF_HNSW_SQ")
     (options.folder / "lancedb-indexed").touch()
-table = database.open_table("chunks")
+table, embed = database.open_table("chunks"), int8_embedder()
 
 
-def search(text, vector, reader, mode="hybrid"):
+def search(text, folders, mode):
+    (vector,) = embed([text])
     query = table.search(query_type="hybrid").vector(vector).text(text) if mode == "hybrid" else table.search(vector)
     query = query.distance_type("cosine").select(["text"]).limit(10)
-    return (query.where("reader = 'few'", prefilter=True) if reader == "few" else query).to_arrow()["text"]
-
-
-def seconds(*arguments):
-    started = time.perf_counter()
-    search(*arguments)
-    return time.perf_counter() - started
+    if options.ef:
+        query = query.ef(options.ef).refine_factor(options.refine)
+    return (query if folders == "all" else query.where(f"folder IN ({folders})", prefilter=True)).to_arrow()["text"]
 
 
 class Handler(BaseHTTPRequestHandler):
-    """The least that a server could do: the token is taken on trust."""
+    """The least that a server could do: the token is taken on trust, and nothing is logged."""
 
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -48,8 +51,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         texts = []
         if asked := dict(parse_qsl(urlsplit(self.path).query)):
-            reader = self.headers["Authorization"].removeprefix("Bearer ")
-            texts = search(asked["q"], model.encode(asked["q"]), reader, asked["mode"]).to_pylist()
+            folders = self.headers["Authorization"].removeprefix("Bearer ")
+            texts = search(asked["q"], folders, asked["mode"]).to_pylist()
         body = json.dumps({"results": [{"content": text} for text in texts]}).encode()
         self.send_response_only(200)
         self.send_header("Content-Length", str(len(body)))
@@ -57,10 +60,4 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
 
-if options.port:
-    from sentence_transformers import SentenceTransformer
-
-    model = SentenceTransformer(MODEL)
-    HTTPServer(("127.0.0.1", options.port), Handler).serve_forever()
-queries, readers = json.loads((options.folder / "queries.json").read_text()), {"all": "all", "1 %": "few"}
-print(json.dumps({caller: [seconds(*query, reader) for query in queries] for caller, reader in readers.items()}))
+HTTPServer(("127.0.0.1", options.port), Handler).serve_forever()

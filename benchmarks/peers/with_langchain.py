@@ -3,7 +3,7 @@
 import lancedb
 import numpy as np
 import pyarrow as pa
-from job import DIMENSIONS, MODEL, Job
+from job import DIMENSIONS, MODEL, Job, int8_embedder
 from langchain_classic.indexes import SQLRecordManager
 from langchain_core.documents import Document
 from langchain_core.indexing import index
@@ -16,16 +16,17 @@ SCHEMA = pa.schema([("id", pa.string()), ("text", pa.string()), ("vector", pa.li
 class WriteOnlyTable(VectorStore):
     def __init__(self, job):
         self.table = lancedb.connect(job.database).create_table("chunks", schema=SCHEMA, exist_ok=True)
-        self.model = None
-        if not job.no_model:
+        self.embed = lambda texts: np.ones((len(texts), DIMENSIONS))
+        if job.int8:
+            self.embed = int8_embedder()
+        elif not job.no_model:
             from langchain_huggingface import HuggingFaceEmbeddings
 
-            self.model = HuggingFaceEmbeddings(model_name=MODEL)
+            self.embed = HuggingFaceEmbeddings(model_name=MODEL).embed_documents
 
     def add_documents(self, documents, ids, **_):
         texts = [each.page_content for each in documents]
-        vectors = self.model.embed_documents(texts) if self.model else np.ones((len(texts), DIMENSIONS))
-        column = pa.FixedSizeListArray.from_arrays(np.asarray(vectors, np.float32).ravel(), DIMENSIONS)
+        column = pa.FixedSizeListArray.from_arrays(np.asarray(self.embed(texts), np.float32).ravel(), DIMENSIONS)
         self.table.add(pa.table([ids, texts, column], schema=SCHEMA))
 
     def delete(self, ids, **_):

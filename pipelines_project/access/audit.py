@@ -93,7 +93,7 @@ class AuditLog:
         if events or lost:
             with self._store.read() as tx:
                 names = _with_aliases(tx, {tuple(each.principal) for each in events})
-            with self._store.write() as tx:
+            with self._store.write(beside=True) as tx:
                 audit.add(tx, [each._replace(principal=names[tuple(each.principal)]) for each in events], lost)
             size = sum(map(_size, events))
             with self._lock:

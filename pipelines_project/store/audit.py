@@ -28,8 +28,8 @@ class Event(NamedTuple):
 def add(tx: Transaction, events: Sequence[Event], lost: int) -> None:
     columns = {name: [event[at] for event in events] for at, name in enumerate(Event._fields)}
     columns |= {name: list(map(to_json, columns[name])) for name in ("principal", "document_keys")}
-    tx.insert(audit_events, id=tx.allocate(audit_events.name, len(events)), **columns)
-    tx.allocate(_LOST, lost)
+    tx.insert(audit_events, id=tx.count_on(audit_events.name, len(events)), **columns)
+    tx.count_on(_LOST, lost)
 
 
 def lost(tx: Transaction) -> int:

@@ -65,7 +65,11 @@ class Server:
 
 @contextmanager
 def serving(command: list, cwd: Path):
-    port, quiet, started = free_port(), {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}, time.perf_counter()
+    port, quiet, started = (
+        free_port(),
+        {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL},
+        time.perf_counter(),
+    )
     with subprocess.Popen([*command, "--port", str(port)], cwd=cwd, env=os.environ | NO_TELEMETRY, **quiet) as process:
         try:
             yield Server(port, process, started)

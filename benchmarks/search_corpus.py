@@ -20,9 +20,9 @@ from benchmarks.measuring import PIPELINES, measure, new_project
 from pipelines_project.config import load_settings
 from pipelines_project.documents.vectorizer import Vectorizer
 from pipelines_project.embedding import embedder_for
+from pipelines_project.model.access import Acl, Permissions
 from pipelines_project.model.text import digest
 from pipelines_project.model.vectors import quantize
-from pipelines_project.model.access import Acl, Permissions
 from pipelines_project.sources import Connector, End, Fetched, Page, Record
 from pipelines_project.store import Store, vectors
 

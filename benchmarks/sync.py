@@ -9,8 +9,8 @@ import os
 import sys
 import tempfile
 import time
-from contextlib import closing
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -101,7 +101,9 @@ def main() -> None:
     parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)}; by default all")
     parser.add_argument("--peers-python", type=lambda path: Path(path).absolute())
     parser.add_argument(
-        "--tools", nargs="+", choices=[*Workload().tools, "pipelines-postgres", "pipelines-ui", "embedding-alone", "langchain-int8"]
+        "--tools",
+        nargs="+",
+        choices=[*Workload().tools, "pipelines-postgres", "pipelines-ui", "embedding-alone", "langchain-int8"],
     )
     parser.add_argument("--postgres", help="a server on which pipelines-postgres may create databases")
     parser.add_argument("--texts", type=Path, default=corpus.MANUAL, help="a folder of .txt files")

@@ -49,7 +49,8 @@ def copy(source: Store, target: Store) -> dict[str, int]:
         # A run that was under way writes to the source, so here it counts as interrupted.
         leases = tables.pipelines.c
         tx.execute(update(tables.pipelines).where(leases.lease_run_id.is_not(None)).values(lease_expires_at=0))
-        tx.allocate("epoch")
+        tx.count_on("epoch")
+        tx.dialect.skip_used_ids(tx.connection)
         audit.add(tx, *latest_events)
     return copied
 

@@ -30,9 +30,9 @@ class _Collision(UnavailableError):
 class Transaction:
     """The bulk methods take a list per column; any other value is used for every row."""
 
-    def __init__(self, connection: Connection, dialect: Dialect, beside: "Store | None" = None) -> None:
-        self._beside = beside
-        self.is_beside = beside is not None
+    def __init__(self, connection: Connection, dialect: Dialect, is_beside: bool = False) -> None:
+        self.is_beside = is_beside
+        self._highest_ids: dict[str, int] = {}
         self.connection = connection
         self.dialect = dialect
         self.among = dialect.among
@@ -79,15 +79,22 @@ class Transaction:
         if filled := _fill(key):
             self.dialect.delete(self.connection, table, filled)
 
-    def allocate(self, counter: str, count: int = 1) -> range:
-        """New ids, which are never reused. Those of writers that work side by side may be committed in any order."""
-        if not (count and self._beside):
-            return self.count_on(counter, count)
-        with self._beside.connect() as connection:  # the counter's row would keep the others waiting until our commit
-            connection.exec_driver_sql("SET LOCAL synchronous_commit = off")  # ours makes this one durable too
-            ids = Transaction(connection, self.dialect).count_on(counter, count)
-            connection.commit()
+    def allocate(self, table: str, count: int = 1) -> Sequence[int]:
+        """New ids, which rise and are never reused. Writers that work side by side may commit theirs in any order."""
+        if not (count and (ids := self.dialect.next_ids(self.connection, table, count))):
+            return self.count_on(table, count)
+        self._highest_ids[table] = ids[-1]
         return ids
+
+    def commit(self) -> None:
+        for write in self.last_writes:
+            write()
+        for name, highest in sorted(self._highest_ids.items()):  # last and in order, as this locks the counters
+            self.connection.exec_driver_sql(
+                f"INSERT INTO {counters.name} VALUES ('{name}', {highest:d})"
+                f" ON CONFLICT (name) DO UPDATE SET value = greatest({counters.name}.value, {highest:d})"
+            )
+        self.connection.commit()
 
     def count_on(self, counter: str, count: int = 1) -> range:
         """Numbers that rise in the order of commits, as the counter stays locked until then."""
@@ -175,10 +182,8 @@ class Store:
         beside = beside and self.is_postgres
         with nullcontext() if beside else self._turn, terminal_stops.deferred(), self.connect() as connection:
             self.dialect.begin(connection, "beside" if beside else "alone")
-            yield (tx := Transaction(connection, self.dialect, self if beside else None))
-            for write in tx.last_writes:
-                write()
-            connection.commit()
+            yield (tx := Transaction(connection, self.dialect, beside))
+            tx.commit()
             for table in tx.shredded:
                 self.dialect.flush(connection, table)
 

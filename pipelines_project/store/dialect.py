@@ -72,6 +72,14 @@ class Dialect(ABC):
     def flush(self, connection: Connection, table: Table) -> None:
         """Let go of the table's deleted rows, unless a reader needs them. Call it outside a transaction."""
 
+    def next_ids(self, connection: Connection, table: str, count: int) -> list[int] | None:
+        """From a sequence, which keeps no other writer waiting, if the database has those."""
+        return None
+
+    def skip_used_ids(self, connection: Connection) -> None:
+        """After rows and their counters were copied in."""
+        return
+
     def conflict_clause(self, table: Table, replacing: Collection[str]) -> str:
         keys = ", ".join(map(self.indexed, table.primary_key))
         changes = ", ".join(f'"{name}" = excluded."{name}"' for name in replacing)

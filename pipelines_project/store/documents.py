@@ -15,7 +15,7 @@ from pipelines_project.store.database import Transaction
 from pipelines_project.store.tables import documents, memory_jobs
 
 
-def create(tx: Transaction, scope: Scope, keys: list[str], **columns: Any) -> range:
+def create(tx: Transaction, scope: Scope, keys: list[str], **columns: Any) -> Sequence[int]:
     ids, now = tx.allocate("documents", len(keys)), time.time()
     defaults = {"visibility": Visibility.OPEN, "chunk_count": 0, "memory_count": 0}
     tx.insert(documents, id=ids, key=keys, created_at=now, updated_at=now, **placed_in(scope) | defaults | columns)

@@ -13,8 +13,8 @@ from pipelines_project.store.postgres_extension import vector_schema
 
 log = logging.getLogger(__name__)
 
-INDEX_FROM_WINDOWS = 1_000_000
-"""Below this an exact scan is quick enough, and the index would only miss neighbours and slow every write."""
+INDEX_FROM_WINDOWS = 5_000_000
+"""Below this a scan in memory is quick enough, and the index would only miss neighbours and slow every write."""
 MAX_INDEXED_DIMENSIONS = 4000
 _IS_VALID = "SELECT indisvalid FROM pg_index WHERE indexrelid = to_regclass(%s)"
 

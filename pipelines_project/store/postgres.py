@@ -22,6 +22,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.types import NullType
 
+from pipelines_project.model.text import from_json
 from pipelines_project.store import postgres_lock
 from pipelines_project.store.dialect import Columns, Dialect, Index, Mode
 from pipelines_project.store.postgres_arrays import array_literal
@@ -86,6 +87,14 @@ class Postgres(Dialect):
         starts = [value[:INDEXED_CHARACTERS] for value in values]
         is_near = start == any_of(starts)
         return is_near & (column == any_of(values)) if INDEXED_CHARACTERS in map(len, starts) else is_near
+
+    def next_ids(self, connection: Connection, table: str, count: int) -> list[int]:
+        query = f"SELECT json_agg(nextval('pipelines_{table}_ids'))::text FROM generate_series(1, {count:d})"
+        return sorted(from_json(connection.exec_driver_sql(query).scalar()))
+
+    def skip_used_ids(self, connection: Connection) -> None:
+        sequence = "to_regclass('pipelines_' || name || '_ids')"
+        connection.exec_driver_sql(f"SELECT setval({sequence}, value) FROM counters WHERE value > 0")
 
     def indexed(self, column: Column[Any]) -> str:
         name = super().indexed(column)

@@ -149,7 +149,7 @@ def deleted_chunks(store: Store, before: float) -> int:
     """Their vectors stay until `vectors` runs."""
 
     def remove(tx: Transaction, ids: list[int]) -> int:
-        tx.allocate("epoch")
+        tx.count_on("epoch")
         return _delete(tx, t.memories.c.id, ids)
 
     return _remove_all(

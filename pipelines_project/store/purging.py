@@ -118,12 +118,12 @@ def erase_deleted_chunks(tx: Transaction) -> Counter[str]:
     """All that no document links to: a chunk of an earlier version no longer says whose it was."""
     hashes, is_unused = select(t.memories.c.hash), ~is_live & ~is_linked
     vectors = pruning.remove_vectors(tx, tx.scalars(except_(hashes.where(is_unused), hashes.where(~is_unused))))
-    tx.allocate("epoch")
+    tx.count_on("epoch")
     return Counter(chunks=tx.execute(delete(t.memories).where(is_unused)).rowcount, vectors=vectors)
 
 
 def begin(tx: Transaction) -> int:
-    return tx.allocate("purges_begun")[0]
+    return tx.count_on("purges_begun")[0]
 
 
 def is_unfinished(tx: Transaction) -> bool:

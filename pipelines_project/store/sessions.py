@@ -45,7 +45,7 @@ def _has(status: Literal["pending", "failed"], run_id: str) -> ColumnElement[boo
 
 
 def open_transforms(
-    tx: Transaction, run: RunHandle, ids: range, records: Sequence[ListedRecord], output_ids: list[int | None]
+    tx: Transaction, run: RunHandle, ids: Sequence[int], records: Sequence[ListedRecord], output_ids: list[int | None]
 ) -> None:
     tx.insert(
         sessions,
@@ -70,7 +70,7 @@ def open_transforms(
 
 
 def open_judges(
-    tx: Transaction, run: RunHandle, ids: range, workers: Sequence[Answered], output_ids: list[int]
+    tx: Transaction, run: RunHandle, ids: Sequence[int], workers: Sequence[Answered], output_ids: list[int]
 ) -> None:
     worker_ids = [worker.id for worker in workers]
     tx.insert(

@@ -360,6 +360,7 @@ audit_events = Table(
     _key("id"),
     _required("at", Double),
     *(Column(name, Text) for name in ("token", "principal", "action", "document_keys", "query")),
+    Index("audit_events_by_time", "at"),
 )
 
 targets = Table("targets", schema, _key("name", Text), Column("cursor", Text), Column("state", Text))

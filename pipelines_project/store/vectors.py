@@ -43,7 +43,7 @@ def all_models(tx: Transaction) -> list[Model]:
 
 
 def register_model(tx: Transaction, number: int | None, name: str, settings: str, probe: bytes | None) -> int:
-    number = number or tx.allocate("embedding_models")[0]
+    number = number or tx.count_on("embedding_models")[0]
     described = {"name": name, "settings": settings, "probe": probe, "retired_at": None}
     tx.upsert(models, described, id=number, active=False, **described)
     return number
@@ -52,7 +52,7 @@ def register_model(tx: Transaction, number: int | None, name: str, settings: str
 def activate(tx: Transaction, model_id: int) -> None:
     tx.execute(update(models).where(models.c.retired_at.is_(None)).values(active=False, retired_at=time.time()))
     tx.update(models, id=model_id, active=True, retired_at=None)
-    tx.allocate("epoch")
+    tx.count_on("epoch")
 
 
 def shortest_embedded(tx: Transaction, model_id: int) -> tuple[str, bytes] | None:

@@ -21,13 +21,13 @@ def write(then_wait):
     with project(None) as (_, store):
         if then_wait:
             with store.write() as tx:
-                tx.allocate("held")
+                tx.count_on("held")
                 print("writing", flush=True)
                 sys.stdin.readline()
             threading.Thread(target=write, args=[False]).start()
         while True:
             with store.write() as tx:
-                tx.allocate("later")
+                tx.count_on("later")
 
 @cli.app.command()
 def hold(thread: str):
@@ -46,7 +46,7 @@ from pipelines_project.config import load_settings
 from pipelines_project.store import Store
 
 with Store.open(load_settings()).write() as tx:
-    tx.allocate("held")
+    tx.count_on("held")
     print("writing", flush=True)
     sys.stdin.readline()
 sys.stdin.readline()

@@ -106,7 +106,7 @@ class Settings(Section):
     def _names_resolve(self) -> Self:
         if taken := {EXTRACT, QUALITY} & self.agents.keys():
             raise ValueError(f"agents.{taken.pop()}: that name belongs to a built-in agent")
-        for kind, keys in (("pipelines", self.pipelines), ("directories", self.directories)):
+        for kind, keys in (("pipelines", self.pipelines), ("directories", self.directories), ("targets", self.targets)):
             if len({key.replace("-", "_") for key in keys}) < len(keys):
                 raise ValueError(f"{kind}: two keys differ only in `-` and `_`, which Dagster can't tell apart")
             for key in keys:
@@ -119,14 +119,6 @@ class Settings(Section):
             for section, name, built_in in uses:
                 if name not in (known := [built_in, *self.agents]):
                     raise ValueError(f"pipelines.{key}.{section}.agent: `{name}` can't be used. {suggest(name, known)}")
-        return self
-
-    @model_validator(mode="after")
-    def _targets_have_names(self) -> Self:
-        if odd := next((name for name in self.targets if not KEY.fullmatch(name)), None):
-            raise ValueError(f"targets.{odd}: a name takes letters, digits, `_` and `-`")
-        if len({name.replace("-", "_") for name in self.targets}) < len(self.targets):
-            raise ValueError("targets: two names differ only in `-` and `_`, which Dagster can't tell apart")
         return self
 
     @property

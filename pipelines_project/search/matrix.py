@@ -16,6 +16,7 @@ from pipelines_project.search.visibility import Ids
 BLOCK_WINDOWS = 8192
 """As many as stay in the CPU's cache."""
 
+_SIGN_BLOCK = 32_768
 _STRIDE = 7  # the cutoff of a shortlist is judged from every seventh row
 _scanners = ThreadPoolExecutor(cores(), "scan")
 
@@ -78,17 +79,15 @@ class Signs:
         # Most models crowd their vectors into a cone, so a bit says which side of its middle a window is on.
         sample = slice(None, None, len(matrix.owners) // 5000 + 1)
         self._middle = (matrix.windows[sample] / matrix.norms[sample, None]).mean(axis=0)
-        self._blocks: list[Any] = []
-        self._last = np.zeros((BLOCK_WINDOWS, -(-len(self._middle) // 8)), np.uint8)
-        """The bits of the last block. It is always whole, as the kernel is slow on odd sizes."""
+        self._blocks: list[NDArray[np.uint64]] = []
+        """Each has a column for each window, so that every pass over it is one long loop."""
         self._covered = 0
 
     def nearest(self, query: Windows, eligible: NDArray[np.bool_], count: int) -> Ids:
         """About `count` of the eligible rows, in rising order."""
         self._catch_up()
         bits = self._bits(query[None], np.linalg.norm(query[None], axis=1))
-        by_block = _spread(partial(numkong.hammings_packed, bits), self._blocks)
-        distances = np.hstack(by_block)[0, : len(eligible)]
+        distances = np.hstack([np.bitwise_count(block ^ bits).sum(axis=0, dtype=np.uint16) for block in self._blocks])
         sample = distances[::_STRIDE][eligible[::_STRIDE]]
         cutoff = np.partition(sample, count // _STRIDE)[count // _STRIDE] if len(sample) > count else np.inf
         return np.flatnonzero((distances <= cutoff) & eligible)
@@ -96,14 +95,14 @@ class Signs:
     def _catch_up(self) -> None:
         windows, norms = self._matrix.windows, self._matrix.norms
         while self._covered < len(windows):
-            block, filled = divmod(self._covered, BLOCK_WINDOWS)
-            rows = slice(self._covered, min(len(windows), (block + 1) * BLOCK_WINDOWS))
-            self._last[filled : filled + rows.stop - rows.start] = self._bits(windows[rows], norms[rows])
-            self._blocks[block:] = [numkong.hammings_pack(self._last, "uint1")]
+            block = self._covered // _SIGN_BLOCK
+            rows = slice(self._covered, min(len(windows), (block + 1) * _SIGN_BLOCK))
+            self._blocks[block:] = [np.hstack([*self._blocks[block:], self._bits(windows[rows], norms[rows])])]
             self._covered = rows.stop
 
-    def _bits(self, windows: Windows, norms: NDArray[np.floating]) -> NDArray[np.uint8]:
-        return np.packbits(windows > self._middle * norms[:, None], axis=1)
+    def _bits(self, windows: Windows, norms: NDArray[np.floating]) -> NDArray[np.uint64]:
+        packed = np.packbits(windows > self._middle * norms[:, None], axis=1)
+        return np.ascontiguousarray(np.pad(packed, [(0, 0), (0, -packed.shape[1] % 8)]).view(np.uint64).T)
 
 
 def _spread(scan: Callable[[Any], Any], parts: Sequence[Any]) -> list[Any]:

@@ -86,3 +86,5 @@ class Chunk(Struct, gc=False):
     """Each page that the chunk touches, with the offset in `content` where it starts."""
     sections: tuple[Section, ...] = ()
     """Likewise. Empty if it is under no heading and in no table."""
+    words: str | None = None
+    """Its indexed form, if that was worked out ahead."""

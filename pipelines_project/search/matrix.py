@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from functools import partial
 from typing import Any
 
 import numkong
@@ -96,7 +95,7 @@ class Signs:
         windows, norms = self._matrix.windows, self._matrix.norms
         while self._covered < len(windows):
             block = self._covered // _SIGN_BLOCK
-            rows = slice(self._covered, min(len(windows), (block + 1) * _SIGN_BLOCK))
+            rows = slice(self._covered, min(len(windows), (block + 1) * _SIGN_BLOCK, self._covered + BLOCK_WINDOWS))
             self._blocks[block:] = [np.hstack([*self._blocks[block:], self._bits(windows[rows], norms[rows])])]
             self._covered = rows.stop
 

@@ -56,6 +56,11 @@ class Transaction:
         with self.execute(statement, **values) as result:
             return list(result.cursor.fetchall())
 
+    def in_parts(self, statement: Executable, size: int) -> Iterator[Sequence[Any]]:
+        """Without this, Postgres's driver holds all the rows at once."""
+        with self.execute(statement.execution_options(yield_per=size)) as result:
+            yield from result.partitions()
+
     def scalar(self, statement: Executable) -> Any:
         return self.execute(statement).scalar()
 

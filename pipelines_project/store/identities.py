@@ -63,7 +63,7 @@ def links_from(tx: Transaction, names: Collection[str]) -> list[Link]:
 
 def pairs(tx: Transaction, origin: str) -> Iterator[Pair]:
     query = select(identities.c.principal, identities.c.also).where(identities.c.origin == origin)
-    for rows in tx.execute(query.execution_options(yield_per=_ROWS_AT_ONCE)).partitions():
+    for rows in tx.in_parts(query, _ROWS_AT_ONCE):
         yield from map(tuple, rows)
 
 

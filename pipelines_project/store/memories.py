@@ -55,7 +55,7 @@ def chunks_of(tx: Transaction, document_ids: Collection[int]) -> dict[int, list[
 def link(tx: Transaction, scope_id: int, chunks: Mapping[int, Sequence[Chunk]]) -> None:
     """Link documents that have no links to their chunks, creating the memories that the scope lacks."""
     flat = [chunk for each in chunks.values() for chunk in each]
-    new = {chunk.hash: chunk.content for chunk in flat}
+    new = {chunk.hash: chunk for chunk in flat}
     stored = select(memories.c.hash, memories.c.id).where(is_live, memories.c.scope_id == scope_id)
     if tx.is_beside:  # so that no other writer takes them for orphans
         stored = stored.with_for_update(read=True)
@@ -63,8 +63,11 @@ def link(tx: Transaction, scope_id: int, chunks: Mapping[int, Sequence[Chunk]]) 
     for key in ids:
         del new[key]
     if new_ids := tx.allocate("memories", len(new)):
-        tx.insert(memories, id=new_ids, scope_id=scope_id, hash=list(new), content=list(new.values()))
-        index_words(tx, zip(new_ids, new.values(), strict=True))
+        tx.insert(
+            memories, id=new_ids, scope_id=scope_id, hash=list(new), content=[each.content for each in new.values()]
+        )
+        words = (each.words or indexed_form(each.content) for each in new.values())
+        tx.dialect.add_words(tx.connection, "keywords", list(zip(new_ids, words, strict=True)))
         ids.update(zip(new, new_ids, strict=True))
     tx.insert(
         links,

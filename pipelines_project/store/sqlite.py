@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, cast
 
+from msgspec import json
 from sqlalchemy import URL, ColumnElement, Connection, Engine, Table, create_engine, event
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
@@ -19,7 +20,7 @@ from pipelines_project.store import migrations
 from pipelines_project.store.dialect import Columns, Dialect, Index, Mode
 from pipelines_project.store.sqlite_file import FileConnection, SqliteFile
 
-ROWS_PER_STATEMENT = 50
+ROWS_PER_STATEMENT = 500, 25, 1
 
 
 class _Items(FunctionElement[Any]):
@@ -57,14 +58,14 @@ class Sqlite(Dialect):
             connection.exec_driver_sql("BEGIN")
 
     def insert(self, connection: Connection, table: Table, columns: Columns, on_conflict: str) -> None:
-        # Many rows to a statement, in just two shapes, so that both stay compiled. A constant is bound once for all.
+        # Many rows to a statement, in few shapes, so that all stay compiled. A constant is bound once for all.
         constants = {name: values[0] for name, values in columns.items() if _is_constant(values)}
         varying = {name: values for name, values in columns.items() if name not in constants}
         names, width = ", ".join(f'"{name}"' for name in constants | varying), len(varying)
         row = ", ".join([*(f"?{number + 1}" for number in range(len(constants))), *"?" * width])
         flat, shared = tuple(chain.from_iterable(zip(*varying.values(), strict=True))), tuple(constants.values())
         done, total = 0, len(next(iter(columns.values())))
-        for rows in (ROWS_PER_STATEMENT, 1):
+        for rows in ROWS_PER_STATEMENT:
             starts = range(done, total - rows + 1, rows)
             if groups := [shared + flat[start * width : (start + rows) * width] for start in starts]:
                 statement = f"INSERT OR ROLLBACK INTO {table.name} ({names}) VALUES {', '.join([f'({row})'] * rows)}"
@@ -86,8 +87,9 @@ class Sqlite(Dialect):
         return column.bool_op("IN")(_Items(to_json(list(values))))
 
     def add_words(self, connection: Connection, index: Index, rows: Sequence[tuple[int, str]]) -> None:
-        if rows:
-            connection.exec_driver_sql(f"INSERT INTO {index} (rowid, words) VALUES (?, ?)", list(rows))
+        if rows:  # in one step, for all of which other threads have the GIL
+            given = "SELECT CAST(key AS INTEGER), value FROM json_each(CAST(? AS TEXT))"
+            connection.exec_driver_sql(f"INSERT INTO {index} (rowid, words) {given}", (json.encode(dict(rows)),))
 
     def remove_keywords(self, connection: Connection, memories: Sequence[tuple[int, str]]) -> None:
         forget = "INSERT INTO keywords (keywords, rowid, words) VALUES ('delete', ?, ?)"

@@ -1,7 +1,7 @@
 """Vectors by model and text hash: the cache, and the truth that search reads."""
 
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
@@ -144,7 +144,6 @@ def of_memories(tx: Transaction, model_id: int, ids: Collection[int]) -> list[tu
     return tx.tuples(_of_memories(model_id).where(tx.among(memory_table.c.id, ids)))
 
 
-def of_all_memories(tx: Transaction, model_id: int) -> Iterator[list[tuple[int, bytes]]]:
-    with tx.execute(_of_memories(model_id).where(memories.is_live).order_by(memory_table.c.id)) as result:
-        while rows := result.cursor.fetchmany(5000):
-            yield list(rows)
+def of_all_memories(tx: Transaction, model_id: int) -> Iterator[Sequence[tuple[int, bytes]]]:
+    query = _of_memories(model_id).where(memories.is_live).order_by(memory_table.c.id)
+    return tx.in_parts(query, 2000)

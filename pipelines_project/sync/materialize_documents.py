@@ -10,6 +10,7 @@ from pipelines_project.extraction import versions
 from pipelines_project.model.content import read_layout
 from pipelines_project.model.document import Version
 from pipelines_project.model.lifecycle import Passed, plan
+from pipelines_project.model.words import indexed_form
 from pipelines_project.store import Transaction, records, sessions
 from pipelines_project.store.sessions import Answered
 from pipelines_project.sync import batching, pending
@@ -45,6 +46,8 @@ def _prepare(run: Run, session: Answered, texts: Mapping[int, str]) -> Passed:
         return Passed(session.record, None)
     layout.title = layout.title or session.record.name
     chunks = chunk(texts[session.text_id], run.pipeline.settings.documents, layout)
+    for each in chunks:  # here, while the database is busy with the last batch
+        each.words = indexed_form(each.content)
     return Passed(session.record, Version(session.text_id, layout, chunks, session.fields))
 
 

@@ -1,8 +1,12 @@
 PYTHON ?= python3
 TORCH ?= torch==2.13.0
+# One more than the cores, since many tests wait for a server.
+WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 BIN := .venv/bin
 # Copies, since nltk, which LlamaIndex uses, refuses to read hard-linked files.
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --link-mode copy
+PEERS := --peers-python .pipelines/peers/bin/python
+ON_POSTGRES := $(if $(POSTGRES),--postgres $(POSTGRES))
 
 .PHONY: demo test test-torch lint ui bench
 
@@ -11,7 +15,7 @@ demo: .venv/installed
 	$(BIN)/pipelines search "what happens to a file that fails?" --limit 3
 
 test: .venv/installed
-	$(BIN)/pytest --numprocesses auto --dist loadgroup
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup
 
 # The torch extra holds some libraries back, so it is tested apart. TORCH names the build to install.
 test-torch: .venv/installed
@@ -29,8 +33,19 @@ lint: .venv/installed
 ui: .venv/installed
 	$(BIN)/pipelines ui
 
+# POSTGRES, a server's URL, adds its rows. SETS are question sets, and FILES a folder of office files.
 bench: .venv/installed .pipelines/peers/installed
-	$(BIN)/python -m benchmarks.sync --peers-python .pipelines/peers/bin/python $(ARGS)
+	$(BIN)/python -m benchmarks.sync $(PEERS) $(ON_POSTGRES)
+	$(BIN)/python -m benchmarks.search .pipelines/benchmarks $(PEERS) $(ON_POSTGRES)
+	$(BIN)/python -m benchmarks.export .pipelines/benchmarks
+	$(BIN)/python -m benchmarks.people $(ON_POSTGRES)
+	$(BIN)/python -m benchmarks.targets
+	$(BIN)/python benchmarks/api.py
+	$(BIN)/python benchmarks/agents.py
+	$(BIN)/python benchmarks/s3.py
+	$(if $(POSTGRES),$(BIN)/python -m benchmarks.writers $(POSTGRES))
+	$(foreach set,$(SETS),$(BIN)/python -m benchmarks.recall $(set) $(PEERS) &&) true
+	$(if $(FILES),$(BIN)/python benchmarks/formats.py $(FILES) --markitdown .pipelines/peers/bin/python)
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -69,7 +69,7 @@ def run(name: str, workload: Workload, options: argparse.Namespace, folder: Path
         corpus.copy_texts(options.texts, docs, options.every)
     tools = {
         tool: prepare(tool, workload, options, docs, folder / f"{name}-{tool}")
-        for tool in options.tools or workload.tools
+        for tool in options.tools or (*workload.tools, *["pipelines-postgres"] * bool(options.postgres))
     }
     for step in workload.steps:
         if step == "edited":

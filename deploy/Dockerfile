@@ -3,7 +3,7 @@ FROM python:3.11-slim
 
 COPY pyproject.toml README.md /source/
 COPY pipelines_project /source/pipelines_project
-RUN pip install --no-cache-dir "/source[box,celery,google-drive,llm,s3,sharepoint]" && rm -r /source
+RUN pip install --no-cache-dir "/source[celery,google-drive,llm,s3,sharepoint]" && rm -r /source
 
 RUN useradd --create-home --uid 1000 pipelines && install -d -o pipelines /project /home/pipelines/.cache \
     && install -d -o pipelines -m 700 /project/.pipelines

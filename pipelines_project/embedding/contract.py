@@ -1,6 +1,6 @@
 """What an embedding provider is."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Protocol
 
@@ -23,6 +23,15 @@ class Embedder(Protocol):
 
     def legibility(self, text: str) -> float:
         """The share of its tokens that the model knows. 1 if there is no telling."""
+
+
+def own_prefixes(prompts: Mapping[str, str | None], default: str | None) -> tuple[str, str]:
+    """For queries and for documents, from a sentence-transformers model's prompts."""
+
+    def first(*names: str) -> str:
+        return next((str(prompts[name]) for name in (*names, default or "") if prompts.get(name)), "")
+
+    return first("query"), first("document", "passage", "corpus")
 
 
 def check_prefixes(room: int, *sizes: int) -> None:

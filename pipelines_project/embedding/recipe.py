@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import get_args
 
 from pipelines_project.config.embedding import DEFAULT_MODEL, EmbeddingSettings, Pooling
+from pipelines_project.embedding.contract import own_prefixes
 from pipelines_project.embedding.model_files import ModelFiles
 from pipelines_project.model.errors import ConfigError, PipelinesError, describe
 from pipelines_project.model.text import Json
@@ -95,18 +96,12 @@ def _described(files: ModelFiles) -> Recipe:
         read_json(files, "config_sentence_transformers.json"),
         read_json(files, "sentence_bert_config.json"),
     )
-    prompts = model.get("prompts") or {}
-
-    def prompt(*names: str) -> str:
-        return next(
-            (str(prompts[name]) for name in (*names, model.get("default_prompt_name")) if prompts.get(name)), ""
-        )
-
+    query, document = own_prefixes(model.get("prompts") or {}, model.get("default_prompt_name"))
     return Recipe(
         modes,
         obstacle,
-        query_prefix=prompt("query"),
-        document_prefix=prompt("document", "passage", "corpus"),
+        query_prefix=query,
+        document_prefix=document,
         pools_prefix=pooling.get("include_prompt", True),
         lowercases=transformer.get("do_lower_case", False),
         most_tokens=int(transformer.get("max_seq_length") or 0) or None,

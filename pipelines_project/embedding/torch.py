@@ -10,7 +10,7 @@ from threading import Lock
 import numpy as np
 
 from pipelines_project.config.embedding import EmbeddingSettings
-from pipelines_project.embedding.contract import check_prefixes, even_windows, known_share
+from pipelines_project.embedding.contract import check_prefixes, even_windows, known_share, own_prefixes
 from pipelines_project.model.errors import ConfigError, RecordError, describe
 from pipelines_project.model.vectors import Windows, quantize
 
@@ -32,8 +32,9 @@ class TorchEmbedder:
         except Exception as error:
             cause = describe(error).partition("\n")[0]
             raise ConfigError(f"embedding.model: can't load `{settings.model}`: {cause}") from None
-        self._query_prefix = self._prefix(settings.query_prefix, "query")
-        self._document_prefix = self._prefix(settings.document_prefix, "document", "passage", "corpus")
+        query, document = own_prefixes(model.prompts, model.default_prompt_name)
+        self._query_prefix = query if settings.query_prefix is None else settings.query_prefix
+        self._document_prefix = document if settings.document_prefix is None else settings.document_prefix
         self._room = min(model.max_seq_length or MOST_TOKENS, MOST_TOKENS)
         check_prefixes(self._room, self._size(self._query_prefix), self._size(self._document_prefix))
         self.variant = f"prefix {self._document_prefix!r}" if self._document_prefix else ""
@@ -56,10 +57,6 @@ class TorchEmbedder:
         with self._turn:
             tokens = self._model.tokenizer.encode(text, add_special_tokens=False, verbose=False)
         return known_share(tokens, self._model.tokenizer.unk_token_id)
-
-    def _prefix(self, configured: str | None, *names: str) -> str:
-        own = (self._model.prompts.get(name) for name in (*names, self._model.default_prompt_name))
-        return next(filter(None, own), "") if configured is None else configured
 
     def _size(self, text: str) -> int:
         return len(self._model.tokenizer.encode(text, verbose=False))

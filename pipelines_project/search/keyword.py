@@ -147,14 +147,15 @@ class Keywords:
             share = shares[stem]
             if len(under := _positions(view.keys, keys)):  # a heading stands in for a word that the text lacks
                 lacking = under[~np.isin(view.memories[under], self._holders(stem).ids)]
-                scores[lacking] += IN_A_PLACE * share * _telling(len(under), len(view.keys))
+                scores[lacking] += IN_A_PLACE * share / math.log10(9 + len(under))  # less, the more it stands over
             if (is_private := keys % SLOTS == PRIVATE_PATH).any():
                 if "without_folders" not in view.cache:
                     view.cache["without_folders"] = without_folders()
                 keys = keys[~(is_private & np.isin(keys // SLOTS, view.cache["without_folders"]))]
             named = _positions(documents, np.unique(keys[keys % SLOTS < FIRST_CHUNK] // SLOTS))
             by_words[named] += share
-            (by_numbers if stem.isdigit() else by_names)[named] += NAMED * _telling(len(named), len(documents))
+            telling = _rarity(len(named), len(documents)) / _rarity(1, len(documents))
+            (by_numbers if stem.isdigit() else by_names)[named] += NAMED * telling
         if by_words.any():  # a number tells documents of one name apart, but names none by itself
             # A query that is nearly all name asks for that file, of which the vectors know nothing.
             by_words = IN_A_PLACE * (by_words + np.minimum(by_words, 1) ** 4)
@@ -163,11 +164,6 @@ class Keywords:
 
 def _rarity(holders: int, among: int) -> float:
     return math.log(1 + (among - holders + 0.5) / (holders + 0.5))
-
-
-def _telling(holders: int, among: int) -> float:
-    """1 for a word that only one has, and less the more have it."""
-    return _rarity(holders, among) / _rarity(1, among)
 
 
 def _positions(ordered: Ids, wanted: Ids) -> Ids:

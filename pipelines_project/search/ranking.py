@@ -9,13 +9,15 @@ import numpy as np
 from pipelines_project.search.keyword import Scores
 from pipelines_project.search.neighbours import Neighbours
 from pipelines_project.search.vector import best
-from pipelines_project.search.visibility import View
+from pipelines_project.search.visibility import Ids, View
 
 CANDIDATES = 50
 """From each ranking, at first."""
 DEEPER = 5
 LEADERS, LIKE_THE_LEADERS = 10, 0.5
 """The best few chunks say more of the subject than a short query does, so a chunk gains by being like them."""
+BESIDE_A_BETTER = 0.97
+"""What is left of a chunk's score when its neighbour scores more. They overlap, so a near tie goes to a new place."""
 
 
 class Meaning(NamedTuple):
@@ -66,6 +68,7 @@ def _round(view: View, words: Scores | None, meaning: Meaning | None, depth: int
     else:
         links, by_meaning = links[words[links] > 0], by_meaning[words[links] > 0]
         scores = words[links]
+    scores = scores if words is None else _spread_out(scores, view.keys[links])
     for row in np.lexsort((links, -scores.round(9))).tolist():
         yield Ranked(int(links[row]), float(scores[row]), None if np.isnan(by_meaning[row]) else float(by_meaning[row]))
 
@@ -79,6 +82,14 @@ def _fused(words: Scores, memories: list[int], near: Neighbours, weight: float) 
     likeness = near.likeness_to([memory for memory, score in best_of.items() if score >= least])
     scores += weight * LIKE_THE_LEADERS * _filled_in(_in_order(likeness, memories), words)
     return scores / (1 + weight * (1 + LIKE_THE_LEADERS))
+
+
+def _spread_out(scores: Scores, keys: Ids) -> Scores:
+    are_neighbours, rise = np.diff(keys) == 1, np.diff(scores.round(9))
+    is_outdone = np.zeros(len(scores), np.bool_)
+    is_outdone[:-1] = are_neighbours & (rise > 0)
+    is_outdone[1:] |= are_neighbours & (rise < 0)
+    return np.where(is_outdone, scores * BESIDE_A_BETTER, scores)
 
 
 def _in_order(cosines: dict[int, float], memories: list[int]) -> Scores:

@@ -86,8 +86,10 @@ def test_pruning_before_every_commit_of_a_run_takes_nothing_that_it_needs(site, 
     site.sync()
     shelf.put("a", "first words", readers=("new@example.com",))
     shelf.put("b", "fresh words", readers=("newer@example.com",))
-    commit = Run.commit
-    monkeypatch.setattr(Run, "commit", lambda run: (prune_all(site), commit(run))[1])
+    for name, commit in (("commit", Run.commit), ("commit_beside", Run.commit_beside)):
+        monkeypatch.setattr(
+            Run, name, lambda *given, commit=commit, **more: (prune_all(site), commit(*given, **more))[1]
+        )
 
     assert site.sync()["records_processed"] == 2
 

@@ -1,6 +1,8 @@
 """Filters, pages and context."""
 
 import os
+import pty
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -85,3 +87,15 @@ def test_a_terminal_shows_the_passage_that_matched(sqlite_site):
     sqlite_site.sync()
     shown = " ".join(sqlite_site.cli("search", "walrus").out.split())
     assert "The walrus sleeps at noon." in shown and len(shown) < 400
+
+
+def test_a_terminal_gets_the_matching_words_marked_and_no_code_of_the_documents(sqlite_site):
+    sqlite_site.write("a.txt", "Otters \x1b[2J hold hands while they sleep.")
+    sqlite_site.sync()
+    screen, terminal = pty.openpty()
+    with sqlite_site.spawn("search", "sleeping otter", stdout=terminal) as command:
+        assert command.wait(60) == 0
+    shown = os.read(screen, 10_000).decode()
+    for each in (screen, terminal):
+        os.close(each)
+    assert re.findall(r"\x1b\[1;4m(\w+)\x1b\[0m", shown) == ["Otters", "sleep"] and shown.count("\x1b") == 4

@@ -209,10 +209,10 @@ class World:
     def dying_after(self, commits):
         write, left, self.was_killed = Store.write, count(commits or 10**9, -1), False
 
-        def write_or_die(store):
+        def write_or_die(store, beside=False):
             if next(left) <= 0:
                 raise Killed
-            return write(store)
+            return write(store, beside)
 
         with self.monkeypatch.context() as patch:
             patch.setattr(Store, "write", write_or_die)

@@ -24,7 +24,6 @@ class BoxSettings(SourceSettings):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     connector = "pipelines_project.sources.box.connector:BoxConnector"
-    extra = "box", "jwt"
     place = ("api_url",)
 
     type: Literal["box"]

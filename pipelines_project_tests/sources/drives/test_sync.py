@@ -95,7 +95,7 @@ def test_folders_names_are_kept_from_readers_until_show_paths(service, sqlite_si
     folder = site.search("layoffs")[0]["path"].removesuffix("/plan.txt")
     (hit,) = site.search("heron", *reader)
     assert hit["path"] == "plan.txt" and "layoffs" not in json.dumps(hit)
-    assert "layoffs" not in site.cli("documents", "show", hit["document_id"], "--json", *reader).out
+    assert (shown := site.documents(*reader)) and "layoffs" not in json.dumps(shown)
 
     def ways():
         return [site.found("layoffs", *reader), site.found("heron", "--under", folder, *reader)]

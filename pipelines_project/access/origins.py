@@ -55,7 +55,7 @@ def _replace(tx: Transaction, name: str, roster: Roster, may_hold: bool, held: i
     is_large = not roster.people or (len(missing) > FEW and (held > 0 or 2 * len(missing) > len(known)))
     kept = missing if may_hold and is_large else set()
     for person in kept:  # still enrolled, so the next read misses them too
-        roster.links[person].add(person)
+        roster.links[person].append(person)
     identities.replace(tx, name, roster.links)
     return len(kept)
 

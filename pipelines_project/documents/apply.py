@@ -222,7 +222,8 @@ class _Batch:
         for scope in {each.scope for each in completed}:
             done = {each.document_id: each.version for each in completed if each.scope == scope}
             documents.revise(tx, list(done), **documents.serving(list(done.values())))
-            memories.link(tx, scope.id, {number: version.chunks for number, version in done.items()})
+            chunks = {number: version.chunks for number, version in done.items()}
+            memories.link(tx, memories.keep(tx, scope.id, chunks.values()), chunks)
             places.rename(tx, done)
             self._changed["upsert"].update(done)
         memories.remove_orphans(tx, previous)
@@ -271,6 +272,8 @@ class _Batch:
     def _publish(self, group: list[do.Publish]) -> Sequence[int]:
         """All of them are new, or none is."""
         tx, origin, listed = self.tx, self.origin, [each.record for each in group]
+        # First, as it keeps the database busy while the next batch is being prepared.
+        kept = memories.keep(tx, origin.scope.id, (each.version.chunks for each in group))
         paths, dates = map(list, zip(*(each.path_and_date() for each in listed), strict=True))
         columns = {
             "path": paths,
@@ -286,7 +289,7 @@ class _Batch:
         }
         ids: Sequence[int] = [each.document_id for each in group if each.document_id]
         before = feed.contents_of(tx, ids)
-        link = memories.relink if ids else memories.link
+        previous = memories.unlink(tx, ids)
         if ids:
             reopened = {"visibility": Visibility.OPEN, "deletion": None, "delete_reason": None, "acl_checked_at": None}
             documents.revise(tx, list(ids), **columns, **reopened, **documents.placed_in(origin.scope))
@@ -296,7 +299,8 @@ class _Batch:
             ids = documents.create(tx, origin.scope, new_keys(len(group)), **columns, **named)
             titles = (each.version.layout.title for each in group)
             places.name(tx, zip(ids, titles, paths, repeat(origin.source_type)))
-        link(tx, origin.scope.id, dict(zip(ids, (each.version.chunks for each in group), strict=True)))
+        memories.link(tx, kept, dict(zip(ids, (each.version.chunks for each in group), strict=True)))
+        memories.remove_orphans(tx, previous)
         # A change of permissions may move the watermark, as `chmod` does. A copy needs no text for that.
         same = {number for number, now in feed.contents_of(tx, before).items() if now == before[number]}
         self._changed["access"].update(same)

@@ -11,8 +11,11 @@ from pipelines_project.model.access import ORGANISATION, principal
 GUEST = "guest"
 """What a guest is linked to. It grants nothing."""
 
-Links = dict[str, set[str]]
-"""From a principal to those that it also counts as. A person's id is linked to itself, which enrols them."""
+Links = dict[str, list[str]]
+"""From a principal to those that it also counts as. A person's id is linked to itself, which enrols them.
+
+These are lists, with repeats, since sets would take three times the memory.
+"""
 
 
 class Person(Struct, frozen=True, gc=False):
@@ -50,7 +53,7 @@ class Roster(Struct):
 def roster_of(entries: Iterable[Person | Group], joins_names: bool) -> Roster:
     """Only a directory `joins_names` both ways. A connector's account gains nothing from its owner's address."""
     name_of = cache(principal)  # a million memberships share their strings
-    links: Links = defaultdict(set)
+    links: Links = defaultdict(list)
     claims: dict[str, list[str]] = defaultdict(list)
     people, locked, groups, memberships = set[str](), set[str](), set[str](), 0
     for entry in entries:
@@ -60,12 +63,12 @@ def roster_of(entries: Iterable[Person | Group], joins_names: bool) -> Roster:
                 claims[name].append(own)
         if isinstance(entry, Person):
             people.add(own)
-            links[own].update([own, GUEST] if entry.is_guest else [own])
+            links[own] += [own, GUEST] if entry.is_guest else [own]
             locked.update([own] * entry.is_disabled)
             continue
         members = [name_of("user", each) for each in entry.users] + [name_of("group", each) for each in entry.groups]
         for member in members + [ORGANISATION] * entry.has_organisation:
-            links[member].add(own)
+            links[member].append(own)
         groups.add(own)
         memberships += len(members)
     enabled, disabled, ambiguous = set[str](), set[str](), list[str]()
@@ -73,9 +76,9 @@ def roster_of(entries: Iterable[Person | Group], joins_names: bool) -> Roster:
         if len(owners) > 1:
             ambiguous.append(name)
         elif name != owners[0]:
-            links[name].add(owners[0])
+            links[name].append(owners[0])
             if joins_names:
-                links[owners[0]].add(name)
+                links[owners[0]].append(name)
         if name in owners:  # an id is its owner's, whoever else claims it
             owners = [name]
         if not locked.isdisjoint(owners):
@@ -84,5 +87,5 @@ def roster_of(entries: Iterable[Person | Group], joins_names: bool) -> Roster:
             enabled.add(name)
     for name in ambiguous:  # nor does such a name belong to a group, or stop being a guest's
         if name not in claims[name]:
-            links[name] = {also for owner in claims[name] for also in links[owner] if also == GUEST}
+            links[name] = [also for owner in claims[name] for also in links[owner] if also == GUEST]
     return Roster(links, people, enabled, disabled, sorted(ambiguous), len(groups), memberships)

@@ -94,8 +94,11 @@ def undelete(tx: Transaction, ids: Collection[int]) -> None:
         chunk_count=[len(each) for each in chunks.values()],
         memory_count=[len({chunk.hash for chunk in each}) for each in chunks.values()],
     )
+    previous = memories.unlink(tx, ids)
     for scope_id in set(scopes.values()):
-        memories.relink(tx, scope_id, {number: each for number, each in chunks.items() if scopes[number] == scope_id})
+        its = {number: each for number, each in chunks.items() if scopes[number] == scope_id}
+        memories.link(tx, memories.keep(tx, scope_id, its.values()), its)
+    memories.remove_orphans(tx, previous)
 
 
 def scrub(tx: Transaction, ids: list[int]) -> None:

@@ -2,11 +2,14 @@
 
 import time
 from collections.abc import Collection, Iterator, Set
+from itertools import groupby
+from operator import itemgetter
 
 import msgspec
 from msgspec import Struct
 from sqlalchemy import delete, func, literal_column, select
 
+from pipelines_project.model.people import Links
 from pipelines_project.model.standing import CSV, Link
 from pipelines_project.model.text import to_json
 from pipelines_project.store.database import Transaction
@@ -63,7 +66,7 @@ def links_from(tx: Transaction, names: Collection[str]) -> list[Link]:
 
 def pairs(tx: Transaction, origin: str) -> Iterator[Pair]:
     query = select(identities.c.principal, identities.c.also).where(identities.c.origin == origin)
-    for rows in tx.in_parts(query, _ROWS_AT_ONCE):
+    for rows in tx.in_parts(query.order_by(identities.c.principal), _ROWS_AT_ONCE):
         yield from map(tuple, rows)
 
 
@@ -78,27 +81,27 @@ def names_of(tx: Transaction, origin: str, ids: Collection[str]) -> set[str]:
     return set(tx.scalars(query)) if ids else set()
 
 
-def replace(tx: Transaction, origin: str, links: dict[str, set[str]]) -> tuple[int, int]:
+def replace(tx: Transaction, origin: str, links: Links) -> tuple[int, int]:
     """Writes only what differs, and uses up `links`. Returns how many were added, and how many removed."""
     stale = []
-    for name, also in pairs(tx, origin):
-        if also in links.get(name, ()):
-            links[name].remove(also)
-        else:
-            stale.append((name, also))
+    for name, rows in groupby(pairs(tx, origin), itemgetter(0)):
+        had, wanted = {also for _, also in rows}, set(links.pop(name, ()))
+        stale += [(name, also) for also in had - wanted]
+        if lacking := wanted - had:
+            links[name] = list(lacking)
     tx.delete(identities, principal=[name for name, _ in stale], also=[also for _, also in stale], origin=origin)
     names, added = sorted(name for name, alsos in links.items() if alsos), 0
     for start in range(0, len(names), step := _ROWS_AT_ONCE // 10):
-        new = [(name, also) for name in names[start : start + step] for also in sorted(links.pop(name))]
+        new = [(name, also) for name in names[start : start + step] for also in sorted(set(links.pop(name)))]
         tx.insert(identities, principal=[name for name, _ in new], also=[also for _, also in new], origin=origin)
         added += len(new)
     return added, len(stale)
 
 
 def replace_imported(tx: Transaction, links: Collection[Pair]) -> tuple[int, int]:
-    onward: dict[str, set[str]] = {}
+    onward: Links = {}
     for name, also in links:
-        onward.setdefault(name, set()).add(also)
+        onward.setdefault(name, []).append(also)
     save_origin(tx, CSV, Origin(read_at=time.time()))
     return replace(tx, CSV, onward)
 

@@ -36,13 +36,6 @@ def unlink(tx: Transaction, document_ids: Collection[int]) -> set[int]:
     )
 
 
-def relink(tx: Transaction, scope_id: int, chunks: Mapping[int, Sequence[Chunk]]) -> None:
-    """Swap each document's chunks for these."""
-    previous = unlink(tx, chunks.keys())
-    link(tx, scope_id, chunks)
-    remove_orphans(tx, previous)
-
-
 def chunks_of(tx: Transaction, document_ids: Collection[int]) -> dict[int, list[Chunk]]:
     query = select(links.c.document_id, memories.c.content, memories.c.hash, links.c.pages, links.c.place)
     query = query.join(memories, memories.c.id == links.c.memory_id).where(tx.among(links.c.document_id, document_ids))
@@ -52,10 +45,9 @@ def chunks_of(tx: Transaction, document_ids: Collection[int]) -> dict[int, list[
     return chunks
 
 
-def link(tx: Transaction, scope_id: int, chunks: Mapping[int, Sequence[Chunk]]) -> None:
-    """Link documents that have no links to their chunks, creating the memories that the scope lacks."""
-    flat = [chunk for each in chunks.values() for chunk in each]
-    new = {chunk.hash: chunk for chunk in flat}
+def keep(tx: Transaction, scope_id: int, chunks: Iterable[Sequence[Chunk]]) -> dict[str, int]:
+    """By hash, the memory of each. Those that the scope lacks are made, and must then be linked."""
+    new = {chunk.hash: chunk for each in chunks for chunk in each}
     stored = select(memories.c.hash, memories.c.id).where(is_live, memories.c.scope_id == scope_id)
     if tx.is_beside:  # so that no other writer takes them for orphans
         stored = stored.with_for_update(read=True)
@@ -63,12 +55,16 @@ def link(tx: Transaction, scope_id: int, chunks: Mapping[int, Sequence[Chunk]]) 
     for key in ids:
         del new[key]
     if new_ids := tx.allocate("memories", len(new)):
-        tx.insert(
-            memories, id=new_ids, scope_id=scope_id, hash=list(new), content=[each.content for each in new.values()]
-        )
         words = (each.words or indexed_form(each.content) for each in new.values())
         tx.dialect.add_words(tx.connection, "keywords", list(zip(new_ids, words, strict=True)))
+        tx.insert(memories, id=new_ids, scope_id=scope_id, hash=list(new), content=[c.content for c in new.values()])
         ids.update(zip(new, new_ids, strict=True))
+    return ids
+
+
+def link(tx: Transaction, ids: Mapping[str, int], chunks: Mapping[int, Sequence[Chunk]]) -> None:
+    """Link documents that have no links to their chunks. `ids` are from `keep`."""
+    flat = [chunk for each in chunks.values() for chunk in each]
     tx.insert(
         links,
         document_id=[number for number, each in chunks.items() for _ in each],

@@ -12,7 +12,7 @@ def is_id(text: str) -> bool:
 
 
 def _as_id(text: str) -> str:
-    if not is_id(text):
+    if not (is_id(text) or "${" in text):  # an unset variable is refused when the source is used
         raise ValueError("a Box id is a number, such as the one that ends a folder's address")
     return text
 

@@ -16,6 +16,7 @@ from http.client import HTTPConnection
 from itertools import cycle
 from pathlib import Path
 from urllib.parse import urlencode
+from uuid import uuid4
 
 import numpy as np
 import psutil
@@ -23,8 +24,9 @@ import psutil
 from benchmarks import corpus
 from benchmarks.measuring import NO_TELEMETRY, PEERS, PIPELINES, free_port
 from benchmarks.search_corpus import FOLDERS, WARM_UP, build_index, build_notes, callers, load_notes, unit
+from pipelines_project.access.audit import AuditLog, Visitor
 from pipelines_project.config import load_settings
-from pipelines_project.model.access import Scope
+from pipelines_project.model.access import Caller, Scope
 from pipelines_project.store import Store, identities, tokens
 
 SEEN = {"all": [list(range(FOLDERS))], "1 %": [[0, 100]], "50 callers": callers()}
@@ -65,6 +67,8 @@ class Server:
 
 @contextmanager
 def serving(command: list, cwd: Path):
+    for path in filter(Path.is_file, [*cwd.glob(".pipelines/store.db"), *cwd.glob("lancedb/**/*")]):
+        path.read_bytes()  # into the page cache
     port, quiet, started = (
         free_port(),
         {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL},
@@ -123,6 +127,18 @@ def under_strain(name: str, root: Path, crowds: dict[str, list[str]], queries) -
         print(f"{name:9} the server holds {psutil.Process(server.process.pid).memory_info().rss / 1e6:.0f} MB")
 
 
+def audit_cost(name: str, root: Path) -> None:
+    """Far less than the noise between two servers, so it is timed by itself: a second's searches, and their write."""
+    settings, keys, started = load_settings(root / "agent.yaml"), [str(uuid4()) for _ in range(10)], 0.0
+    with closing(Store.open(settings)) as store:
+        for turn in range(21):
+            started = started if turn > 1 else time.perf_counter()
+            with AuditLog(store, settings.audit) as log:
+                for number in range(100):
+                    log.record(Visitor("token", Caller(user=f"50 callers {number % 50}")), "search", keys, "query")
+    print(f"{name:9} the audit log takes {(time.perf_counter() - started) / 2000 * 1000:.3f} ms for each search")
+
+
 def new_tokens(root: Path) -> dict[str, list[str]]:
     """People are in their folders' groups. One of them is in many more."""
     crowds = SEEN | {"in 2,000 groups": [list(range(2000))]}
@@ -148,6 +164,7 @@ def main(options: argparse.Namespace) -> None:
             compare(name, [*PIPELINES, "serve"], root, new_tokens(root), queries, exact_cosines(windows, queries))
         if f"{name}-strain" in options.only:
             under_strain(name, root, new_tokens(root), queries)
+            audit_cost(name, root)
     if options.peers_python and "lancedb" in options.only:
         cosines = exact_cosines([unit(each).mean(axis=0, keepdims=True) for each in windows], queries)
         crowds = {crowd: [",".join(map(str, folders)) for folders in seen] for crowd, seen in SEEN.items()}

@@ -36,6 +36,7 @@ INDEXED_CHARACTERS = 400  # of a long column; a row of an index holds 2,700 byte
 _RANK_THRESHOLDS = [(sum(1 / n**2 for n in range(1, top + 1)) - 0.5 / top**2) / 16.4493406685 for top in range(1, 33)]
 
 _PUNCTUATION_TO_SPACE = bytes(code if code > 127 or chr(code).isalnum() else ord(" ") for code in range(256))
+_BULK_ROWS = 100
 _GIVEN_WORDS = "unnest(%s::bigint[], %s::text[]) AS given (id, words)"
 
 event.listen(Table, "after_create", show_to_first_migration)
@@ -107,9 +108,17 @@ class Postgres(Dialect):
         connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(f"VACUUM {table.name}")
 
     def add_words(self, connection: Connection, index: Index, rows: Sequence[tuple[int, str]]) -> None:
+        # Every look-up reads all of the entries that GIN has yet to sort in, so few may be left so.
+        run, is_bulk = connection.exec_driver_sql, len(rows) > _BULK_ROWS
         if rows:
-            statement = f"INSERT INTO {index} SELECT id, to_tsvector('pipelines_words', words) FROM {_GIVEN_WORDS}"
-            connection.exec_driver_sql(statement, _as_given_words(rows))
+            run(
+                f"SET LOCAL gin_pending_list_limit = '{'16MB' if is_bulk else '64kB'}'; SET LOCAL work_mem = '32MB';"
+                f" INSERT INTO {index} SELECT id, to_tsvector('pipelines_words', words) FROM {_GIVEN_WORDS}",
+                _as_given_words(rows),
+            )
+        if is_bulk:  # which only the index's owner may ask for
+            owned = f"oid = '{index}_by_word'::regclass AND pg_has_role(relowner, 'USAGE')"
+            run(f"SELECT gin_clean_pending_list(oid::regclass) FROM pg_class WHERE {owned}")
 
     def remove_places(self, connection: Connection, ranges: Sequence[tuple[int, int]]) -> None:
         connection.exec_driver_sql(
@@ -139,15 +148,17 @@ class Postgres(Dialect):
         return list(map(tuple, connection.exec_driver_sql(query, _as_given_words(rows))))
 
     def occurrences(self, connection: Connection, index: Index, stems: Collection[str]) -> dict[str, str | None]:
-        times = "width_bucket(ts_rank(words, %(stem{0})s::tsquery), %(ranks)s::real[])" if index == "keywords" else "1"
-        one = (
-            f"SELECT %(name{{0}})s, rtrim(string_agg(repeat(id || ',', {times}), ''), ',')"
-            f" FROM {index} WHERE words @@ %(stem{{0}})s::tsquery"
+        times = "width_bucket(ts_rank(words, asked), %(ranks)s::real[])" if index == "keywords" else "1"
+        found = connection.exec_driver_sql(
+            f"SELECT stem, (SELECT rtrim(string_agg(repeat(id || ',', {times}), ''), ',') FROM {index}"
+            " WHERE words @@ asked) FROM unnest(%(stems)s::text[], %(asked)s::tsquery[]) AS given (stem, asked)",
+            {
+                "ranks": array_literal(_RANK_THRESHOLDS),
+                "stems": array_literal(stems),
+                "asked": array_literal([f"'{stem}'" for stem in stems]),
+            },
         )
-        values = {"ranks": array_literal(_RANK_THRESHOLDS)}
-        for number, stem in enumerate(stems):
-            values |= {f"name{number}": stem, f"stem{number}": f"'{stem}'"}
-        return dict(connection.exec_driver_sql(" UNION ALL ".join(map(one.format, range(len(stems)))), values).all())
+        return dict(found.all())
 
     def starting_with(self, connection: Connection, prefix: str) -> dict[str, str]:
         found = connection.exec_driver_sql(

@@ -52,6 +52,9 @@ class Keywords:
         for word in self._query.words:
             if (stem := stems.get(word)) and stem not in rarities:
                 ids, counts = self._occurrences(word, stem)
+                if 4 * view.count < len(view.lengths):  # most of them are out of sight
+                    kept = np.flatnonzero(view.visible.take(ids))
+                    ids, counts = ids[kept], counts[kept]
                 weights = counts / (view.relative_lengths.take(ids) * (K1 * B) + K1 * (1 - B) + counts)
                 in_sight = int(np.count_nonzero(weights > 0))
                 rarities[stem] = _rarity(in_sight, view.count) * emphasis.get(word, 1)

@@ -80,8 +80,7 @@ class Links:
 
     def view(self, tx: Transaction, reader: Reader, narrowing: Narrowing, last_memory: int) -> View:
         """The latest ones are kept until any document changes, and serve all who pass the same gates."""
-        passes = self._passes(tx, reader)
-        singled_out = [each for each in reader.conditions if each.facet == "document"]
+        passes, singled_out = self._passes(tx, reader), reader.singled_out
         key: Hashable = (np.packbits(passes).tobytes(), narrowing, reader.caller.admin, last_memory)
         if not singled_out and (view := self._views.get(key)):
             return view
@@ -100,9 +99,9 @@ class Links:
     def without_folders(self, tx: Transaction, narrowing: Narrowing, is_admin: bool) -> Ids:
         return self._narrowings.without_folders(tx, narrowing, is_admin, self.cursor.position)
 
-    def guards_of(self, view: View, links: Iterable[int]) -> list[int]:
+    def gates_of(self, view: View, links: Iterable[int]) -> list[tuple[int, int]]:
         gates = self._table.gates[np.searchsorted(self._table.keys, view.keys[list(links)])]
-        return list(self._facets[1, gates].tolist())
+        return list(zip(*self._facets[:, gates].tolist(), strict=True))
 
     def _passes(self, tx: Transaction, reader: Reader) -> NDArray[np.bool_]:
         """By gate."""

@@ -113,8 +113,8 @@ class Searcher:
             if not (view := self._links.view(tx, reader, request.narrowing, last_memory)).count:
                 return []
             page = self._page(tx, request, view, mode, vector)
-            guards = self._links.guards_of(view, (each.link for each in page.values()))
-            hits = retrieval.hits(tx, reader, list(page), guards)
+            gates = self._links.gates_of(view, (each.link for each in page.values()))
+            hits = retrieval.hits(tx, reader, dict(zip(page, gates, strict=True)))
             around = [retrieval.neighbours(tx, hit, request.context) if request.context else None for hit in hits]
         found = []
         for hit, chunks in zip(hits, around, strict=True):

@@ -90,20 +90,21 @@ class Reader:
     def principals(self) -> frozenset[str]:
         return self.standing.principals
 
+    @property
+    def singled_out(self) -> list[Condition]:
+        """The conditions that a document's scope and guard don't settle."""
+        return [each for each in self.conditions if each.facet == "document"]
+
     def conditions_among(self, guards: list[int] | None) -> list[Condition]:
         """The same for documents that have one of these guards, and quicker to test."""
         if guards is None or self.caller.admin:
             return self.conditions
         passed = _guards_passed(self._tx.dialect, self.principals).where(self._tx.among(acl_grants.c.acl_id, guards))
-        return self._with_guards(passed)
+        return [each._replace(values=passed) if each.facet == "guard" else each for each in self.conditions]
 
-    def may_read(self, passed: list[int] | None = None) -> ColumnElement[bool]:
-        """A condition on `documents`. If they are to have guards that are known to be `passed`, that spares finding
-        all the others."""
-        return and_(true(), *(each.as_sql() for each in (self._with_guards(passed) if passed else self.conditions)))
-
-    def _with_guards(self, values: list[int] | Select[Any]) -> list[Condition]:
-        return [each._replace(values=values) if each.facet == "guard" else each for each in self.conditions]
+    def may_read(self) -> ColumnElement[bool]:
+        """A condition on `documents`."""
+        return and_(true(), *(each.as_sql() for each in self.conditions))
 
     def may_edit(self) -> ColumnElement[bool]:
         is_theirs = self._tx.among(acl_grants.c.principal, self.principals)

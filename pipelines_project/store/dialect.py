@@ -35,6 +35,13 @@ class Dialect(ABC):
         """`IN`, with one parameter however many values there are."""
 
     @abstractmethod
+    def among_given(self, column: ColumnElement[Any], name: str) -> ColumnElement[bool]:
+        """The same for a statement that is built once, and given `listed` values under this name."""
+
+    @abstractmethod
+    def listed(self, values: Collection[Any]) -> Any: ...
+
+    @abstractmethod
     def add_words(self, connection: Connection, index: Index, rows: Sequence[tuple[int, str]]) -> None: ...
 
     @abstractmethod

@@ -12,6 +12,7 @@ from sqlalchemy import (
     Engine,
     Table,
     any_,
+    bindparam,
     cast,
     create_engine,
     event,
@@ -88,6 +89,12 @@ class Postgres(Dialect):
         starts = [value[:INDEXED_CHARACTERS] for value in values]
         is_near = start == any_of(starts)
         return is_near & (column == any_of(values)) if INDEXED_CHARACTERS in map(len, starts) else is_near
+
+    def among_given(self, column: ColumnElement[Any], name: str) -> ColumnElement[bool]:
+        return column == any_(cast(bindparam(name, type_=NullType()), ARRAY(column.type)))
+
+    def listed(self, values: Collection[Any]) -> Any:
+        return array_literal(values)
 
     def next_ids(self, connection: Connection, table: str, count: int) -> list[int]:
         query = f"SELECT json_agg(nextval('pipelines_{table}_ids'))::text FROM generate_series(1, {count:d})"

@@ -1,6 +1,7 @@
 """The reads behind a search."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache
 from typing import Any
 
 from msgspec import Struct
@@ -9,7 +10,8 @@ from sqlalchemy import Executable, Select, func, literal_column, or_, select
 from pipelines_project.model.document import PRIVATE_FOLDERS
 from pipelines_project.model.text import to_json
 from pipelines_project.store.access import FACETS, Reader
-from pipelines_project.store.database import Transaction, columns_of
+from pipelines_project.store.database import Transaction, columns_of, typed
+from pipelines_project.store.dialect import Dialect
 from pipelines_project.store.memories import is_live
 from pipelines_project.store.tables import changes, counters, documents, memories
 from pipelines_project.store.tables import document_memories as links
@@ -37,6 +39,7 @@ class Hit(Struct, array_like=True):
 
     id: int
     scope_id: int
+    guard_id: int
     hash: str
     content: str
     document_id: int
@@ -68,7 +71,7 @@ _LINKS = (
     .where(_IS_SEARCHED)
 )
 _HITS = (
-    select(*columns_of(Hit, memories, links, documents))
+    select(*columns_of(Hit, memories, links, documents, scope_id=documents.c.scope_id))
     .select_from(links)
     .join(memories, links.c.memory_id == memories.c.id)
     .join(documents, documents.c.id == links.c.document_id)
@@ -127,16 +130,24 @@ def contents(tx: Transaction, ids: Collection[int]) -> dict[int, str]:
     return dict(tx.tuples(select(memories.c.id, memories.c.content).where(tx.among(memories.c.id, ids))))
 
 
-def hits(tx: Transaction, reader: Reader, wanted: Sequence[tuple[int, int, int]], guards: list[int]) -> list[Hit]:
-    """Each is a memory, a document and the chunk's index there. Access is checked once more, given that the reader
-    passes `guards`."""
-    of_memories = tx.among(links.c.memory_id, [memory for memory, _, _ in wanted])
-    of_documents = tx.among(
-        links.c.document_id + 0, [number for _, number, _ in wanted]
-    )  # + 0: start from the memories
-    rows = tx.rows(Hit, _HITS.where(of_memories, of_documents, reader.may_read(guards))) if wanted else []
+def hits(tx: Transaction, reader: Reader, wanted: Mapping[tuple[int, int, int], tuple[int, int]]) -> list[Hit]:
+    """Each key is a memory, a document and the chunk's index there. Its value is the scope and guard that the reader
+    was found to pass, which the row must still have."""
+    if not wanted:
+        return []
+    query = _hits_among(type(tx.dialect))
+    for each in reader.singled_out:
+        query = query.where(each.as_sql())
+    memory_ids, document_ids, _ = map(tx.dialect.listed, zip(*wanted, strict=True))
+    rows = typed(Hit, tx.tuples(query, memory_ids=memory_ids, document_ids=document_ids))
     found = {(row.id, row.document_id, row.chunk_index): row for row in rows}
-    return [found[each] for each in wanted if each in found]
+    return [row for key, gate in wanted.items() if (row := found.get(key)) and (row.scope_id, row.guard_id) == gate]
+
+
+@cache
+def _hits_among(kind: type[Dialect]) -> Select[*tuple[Any, ...]]:
+    of_documents = kind().among_given(links.c.document_id + 0, "document_ids")  # + 0: start from the memories
+    return _HITS.where(kind().among_given(links.c.memory_id, "memory_ids"), of_documents)
 
 
 def neighbours(tx: Transaction, hit: Hit, each_side: int) -> list[str]:

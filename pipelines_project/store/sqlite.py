@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from msgspec import json
-from sqlalchemy import URL, ColumnElement, Connection, Engine, Table, create_engine, event
+from sqlalchemy import URL, ColumnElement, Connection, Engine, Table, bindparam, create_engine, event
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -84,7 +84,13 @@ class Sqlite(Dialect):
         connection.exec_driver_sql(f"DELETE FROM {table.name} WHERE {match}", list(zip(*keys.values(), strict=True)))
 
     def among(self, column: ColumnElement[Any], values: Collection[Any]) -> ColumnElement[bool]:
-        return column.bool_op("IN")(_Items(to_json(list(values))))
+        return column.bool_op("IN")(_Items(self.listed(values)))
+
+    def among_given(self, column: ColumnElement[Any], name: str) -> ColumnElement[bool]:
+        return column.bool_op("IN")(_Items(bindparam(name)))
+
+    def listed(self, values: Collection[Any]) -> str:
+        return to_json(list(values))
 
     def add_words(self, connection: Connection, index: Index, rows: Sequence[tuple[int, str]]) -> None:
         if rows:  # in one step, for all of which other threads have the GIL

@@ -3,16 +3,18 @@
 import secrets
 import time
 from collections.abc import Sequence
+from functools import cache
 from hashlib import sha256
 from typing import Any
 
 import msgspec
-from sqlalchemy import select, update
+from sqlalchemy import Executable, select, update
 
 from pipelines_project.model.errors import ConfigError, NotFoundError
 from pipelines_project.model.text import Json, timestamp, to_json
 from pipelines_project.model.tokens import Token
 from pipelines_project.store.database import Transaction
+from pipelines_project.store.dialect import Dialect
 from pipelines_project.store.tables import tokens
 
 _decode = msgspec.json.Decoder(Token).decode
@@ -34,9 +36,14 @@ def create(tx: Transaction, name: str, **rights: Any) -> str:
 
 def look_up(tx: Transaction, presented: Sequence[str]) -> list[Token | None]:
     hashes = [_hash(secret) for secret in presented]
-    rows = tx.tuples(select(tokens.c.hash, tokens.c.rights).where(tx.among(tokens.c.hash, set(hashes)), _is_live))
+    rows = tx.tuples(_live_among(type(tx.dialect)), hashes=tx.dialect.listed(set(hashes)))
     found = {key: _decode(rights) for key, rights in rows}
     return [found.get(key) for key in hashes]
+
+
+@cache
+def _live_among(kind: type[Dialect]) -> Executable:
+    return select(tokens.c.hash, tokens.c.rights).where(kind().among_given(tokens.c.hash, "hashes"), _is_live)
 
 
 def live(tx: Transaction) -> list[Token]:

@@ -7,7 +7,7 @@ Item = TypeVar("Item")
 
 BATCH_RECORDS = 5000
 RECORDS_PER_STEP = 100_000
-MAX_GROWTH = 8
+MAX_GROWTH = 4
 
 
 def in_batches(items: Sequence[Item]) -> Iterator[Sequence[Item]]:

@@ -40,7 +40,8 @@ class Sqlite(Dialect):
     def create_engine(self, url: URL) -> Engine:
         self._file = SqliteFile(Path(str(url.database)))
         self._file.create_if_missing()
-        engine = create_engine(url, creator=self._file.connect, max_overflow=-1, hide_parameters=True)
+        pool = {"max_overflow": -1, "pool_use_lifo": True}  # each connection that is used fills a cache of its own
+        engine = create_engine(url, creator=self._file.connect, hide_parameters=True, **pool)
         event.listen(engine, "connect", _configure)
         event.listen(engine, "checkout", self._file.check)
         return engine

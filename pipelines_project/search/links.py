@@ -99,8 +99,8 @@ class Links:
     def without_folders(self, tx: Transaction, narrowing: Narrowing, is_admin: bool) -> Ids:
         return self._narrowings.without_folders(tx, narrowing, is_admin, self.cursor.position)
 
-    def gates_of(self, view: View, links: Iterable[int]) -> list[tuple[int, int]]:
-        gates = self._table.gates[np.searchsorted(self._table.keys, view.keys[list(links)])]
+    def gates_of(self, documents: Iterable[int]) -> list[tuple[int, int]]:
+        gates = self._table.gates[np.searchsorted(self._table.keys, np.fromiter(documents, np.int64) * SLOTS)]
         return list(zip(*self._facets[:, gates].tolist(), strict=True))
 
     def _passes(self, tx: Transaction, reader: Reader) -> NDArray[np.bool_]:

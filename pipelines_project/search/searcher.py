@@ -113,7 +113,7 @@ class Searcher:
             if not (view := self._links.view(tx, reader, request.narrowing, last_memory)).count:
                 return []
             page = self._page(tx, request, view, mode, vector)
-            gates = self._links.gates_of(view, (each.link for each in page.values()))
+            gates = self._links.gates_of(document for _, document, _ in page)
             hits = retrieval.hits(tx, reader, dict(zip(page, gates, strict=True)))
             around = [retrieval.neighbours(tx, hit, request.context) if request.context else None for hit in hits]
         found = []

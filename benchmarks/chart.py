@@ -8,7 +8,7 @@ BAR, LEFT, WIDTH = 16, 110, 420
 
 groups: dict[str, dict[str, float]] = {}
 for row in map(json.loads, Path(sys.argv[1]).read_text().splitlines()):
-    if "-" not in row["tool"]:
+    if not row["tool"].startswith(("pipelines-", "embedding-")):
         groups.setdefault(f"{row['workload']}: {row['step']}", {})[row["tool"]] = row["seconds"]
 
 shapes, y = [], 4

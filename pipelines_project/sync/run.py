@@ -144,6 +144,7 @@ class Run:
 
     def commit_beside(self, work: Callable[[Transaction], Result]) -> Result:
         """`work` may be done twice, so what it changes outside the store must come after its texts, chunks and ACLs."""
+        _ = self.stored  # now, or writers that each hold a pooler's connection might all wait for another
         return self.store.write_beside(lambda tx: work(self._fenced(tx)))
 
     def _fenced(self, tx: Transaction) -> Transaction:

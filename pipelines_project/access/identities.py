@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from pipelines_project.access.claims import OIDC_USER
-from pipelines_project.model.access import ORGANISATION, principal
+from pipelines_project.model.access import ORGANISATION, address_endings, principal
 from pipelines_project.model.standing import CSV, SOURCE, reached_from
 from pipelines_project.model.tokens import TOKEN_USER
 from pipelines_project.store import Transaction, identities, tokens
@@ -23,7 +23,7 @@ def unmatched(tx: Transaction, domains: Iterable[str]) -> list[str]:
     # A source may grant to its own group under a second name, such as a title, which leads to the group's id.
     local = (link for link in links if link.origin.startswith(SOURCE) and link.principal.count(":") > 1)
     matched.update([link.principal for link in local if link.also in matched])
-    ours = tuple(f"@{domain.lower().removeprefix('@')}" for domain in domains)
+    ours = address_endings(domains)
     return sorted(
         name
         for name in identities.granted(tx)

@@ -1,5 +1,6 @@
 """Permissions, and the callers that they are checked against."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Literal
 
@@ -104,6 +105,11 @@ def principal(kind: str, name: str) -> str:
     """A user or group as it is matched. Emails and global ids ignore case; `PIPELINE:NAME` doesn't."""
     matched = f"{kind}:{escape_id(name if _is_local(name) else name.lower())}"
     return matched if len(matched) <= _LONGEST_PRINCIPAL else f"{matched[:_LONGEST_PRINCIPAL]}{digest(matched)}"
+
+
+def address_endings(domains: Iterable[str]) -> tuple[str, ...]:
+    """What the addresses in our organisation end with."""
+    return tuple(f"@{domain.lower().removeprefix('@')}" for domain in domains)
 
 
 def _is_local(name: str) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from pipelines_project.model.access import ORGANISATION, PUBLIC
+from pipelines_project.model.access import ORGANISATION, PUBLIC, address_endings
 from pipelines_project.model.people import GUEST
 
 CSV, RENAMED, DIRECTORY, SOURCE = "csv", "rename", "directory:", "source:"
@@ -51,7 +51,7 @@ def standing_of(
     usable = [link for link in current if not (link.principal in ambiguous and link.origin.startswith(DIRECTORY))]
     shared = _shared_addresses(links)
     ways, is_guest = _earned(names, usable, shared), any(link.also == GUEST for link in links)
-    endings = tuple(f"@{domain.lower().removeprefix('@')}" for domain in domains)
+    endings = address_endings(domains)
     if not is_guest and any(name.startswith("user:") and name.endswith(endings) for name in ways):
         ways = _earned([*names, ORGANISATION], usable, shared)
     return Standing(ways, frozenset(refused_by), is_guest, frozenset(ambiguous & ways.keys()))

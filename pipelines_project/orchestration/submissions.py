@@ -13,7 +13,7 @@ from pipelines_project.store import jobs
 
 JOB = "pipelines_ingest_submissions"
 
-_UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
+UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
 # A killed deployment leaves its run started for ever. Leases make an overlap harmless, so don't wait long for one.
 _PATIENCE = timedelta(minutes=10)
 
@@ -47,7 +47,7 @@ def build_submissions(settings: Settings) -> dg.Definitions:
             due = jobs.next_due(tx)
         if due is None or due > time.time():
             return dg.SkipReason("No submitted document is waiting.")
-        recent = dg.RunsFilter(job_name=JOB, statuses=_UNFINISHED, created_after=datetime.now(UTC) - _PATIENCE)
+        recent = dg.RunsFilter(job_name=JOB, statuses=UNFINISHED, created_after=datetime.now(UTC) - _PATIENCE)
         if context.instance.get_runs_count(recent):
             return dg.SkipReason("A run is already working on the queue.")
         return dg.RunRequest()

@@ -16,13 +16,12 @@ from pipelines_project.orchestration.instance import history_failures
 from pipelines_project.orchestration.jobs import shared_resources
 from pipelines_project.orchestration.resources import ProjectResource
 from pipelines_project.orchestration.stages import safe_failures
-from pipelines_project.orchestration.submissions import pipelines_submitted_documents
+from pipelines_project.orchestration.submissions import UNFINISHED, pipelines_submitted_documents
 from pipelines_project.store import targets
 from pipelines_project.targets import Target, kinds, lag, lease
 from pipelines_project.targets.catching_up import catch_up
 
 GROUP = "pipelines_targets"
-_UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
 _SILENCE_SECONDS = 180
 
 
@@ -101,7 +100,7 @@ def _is_busy(instance: dg.DagsterInstance, job: str, state: targets.State) -> bo
     if lease.is_held(state):
         return True
     is_busy = False
-    for record in instance.get_run_records(dg.RunsFilter(job_name=job, statuses=_UNFINISHED)):
+    for record in instance.get_run_records(dg.RunsFilter(job_name=job, statuses=UNFINISHED)):
         silence = time.time() - max(record.update_timestamp.timestamp(), state.lease_expires_at)
         if silence < _SILENCE_SECONDS or record.dagster_run.status == dg.DagsterRunStatus.QUEUED:
             is_busy = True

@@ -21,7 +21,7 @@ from pipelines_project.sync import watching
 _POLL_A_FOLDER, _POLL_A_SERVICE = timedelta(seconds=30), timedelta(minutes=5)
 
 
-class _Target(NamedTuple):
+class _Launched(NamedTuple):
     """What a trigger launches."""
 
     job: Any
@@ -38,12 +38,12 @@ class _Target(NamedTuple):
 
 
 def build_triggers(key: str, pipeline: PipelineSettings, job: Any) -> dg.Definitions:
-    target = _Target(job, dagster_name(key), "pipeline", key, partial(is_busy, key=key))
+    launched = _Launched(job, dagster_name(key), "pipeline", key, partial(is_busy, key=key))
     if not isinstance(trigger := pipeline.trigger, OnChangeTrigger):
-        return _on_time(target, trigger)
+        return _on_time(launched, trigger)
 
     def if_changed(context: Any) -> dg.RunRequest | dg.SkipReason:
-        if isinstance(busy := target.unless_busy(context), dg.SkipReason):
+        if isinstance(busy := launched.unless_busy(context), dg.SkipReason):
             return busy
         watch = msgspec.json.decode(context.cursor or "{}", type=watching.Watch)
         project, source = context.resources.pipelines_project, getattr(context.resources, source_name(key))
@@ -53,27 +53,27 @@ def build_triggers(key: str, pipeline: PipelineSettings, job: Any) -> dg.Definit
         return dg.RunRequest(tags={"pipelines/reason": reason}) if launches else dg.SkipReason(reason)
 
     poll = trigger.poll_interval or (_POLL_A_FOLDER if pipeline.source.type == "files" else _POLL_A_SERVICE)
-    return _sensor(target, "on_change", "when its source changes", poll, if_changed, source_name(key))
+    return _sensor(launched, "on_change", "when its source changes", poll, if_changed, source_name(key))
 
 
 def build_directory_trigger(name: str, trigger: AnyTrigger, job: Any) -> dg.Definitions:
     is_being_read = partial(has_live_run, tags={DIRECTORY_TAG: name})
-    return _on_time(_Target(job, job.name, "directory", name, is_being_read), trigger)
+    return _on_time(_Launched(job, job.name, "directory", name, is_being_read), trigger)
 
 
-def _on_time(target: _Target, trigger: AnyTrigger) -> dg.Definitions:
+def _on_time(launched: _Launched, trigger: AnyTrigger) -> dg.Definitions:
     def unless_busy(context: Any) -> dg.RunRequest | dg.SkipReason:
-        return target.unless_busy(context)
+        return launched.unless_busy(context)
 
     match trigger:
         case IntervalTrigger(expression=None):  # a schedule would be listed under a cron that isn't so
-            return _sensor(target, "interval", f"every {trigger.duration}", trigger.duration, unless_busy)
+            return _sensor(launched, "interval", f"every {trigger.duration}", trigger.duration, unless_busy)
         case CronTrigger() | IntervalTrigger():
             define = dg.schedule(
                 str(trigger.expression),
-                name=f"{target.prefix}_schedule",
-                description=f"Syncs `{target.key}`.",
-                job=target.job,
+                name=f"{launched.prefix}_schedule",
+                description=f"Syncs `{launched.key}`.",
+                job=launched.job,
                 execution_timezone=trigger.timezone if isinstance(trigger, CronTrigger) else "UTC",
                 default_status=dg.DefaultScheduleStatus.RUNNING,
                 required_resource_keys={PROJECT},
@@ -82,11 +82,13 @@ def _on_time(target: _Target, trigger: AnyTrigger) -> dg.Definitions:
     return dg.Definitions()
 
 
-def _sensor(target: _Target, name: str, when: str, every: timedelta, function: Any, *resources: str) -> dg.Definitions:
+def _sensor(
+    launched: _Launched, name: str, when: str, every: timedelta, function: Any, *resources: str
+) -> dg.Definitions:
     define = dg.sensor(
-        name=f"{target.prefix}_{name}",
-        description=f"Syncs `{target.key}` {when}.",
-        job=target.job,
+        name=f"{launched.prefix}_{name}",
+        description=f"Syncs `{launched.key}` {when}.",
+        job=launched.job,
         minimum_interval_seconds=round(every.total_seconds()),
         default_status=dg.DefaultSensorStatus.RUNNING,
         required_resource_keys={PROJECT, *resources},

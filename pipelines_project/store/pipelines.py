@@ -39,6 +39,12 @@ def get(tx: Transaction, key: str) -> StoredPipeline | None:
     return tx.row(StoredPipeline, _ALL.where(pipelines.c.key == key))
 
 
+def first_key(tx: Transaction, key: str) -> str:
+    """What its local names start with, however it has been renamed."""
+    stored = get(tx, key)
+    return (stored and stored.local_prefix) or key
+
+
 def every(tx: Transaction) -> list[StoredPipeline]:
     return tx.rows(StoredPipeline, _ALL)
 

@@ -83,8 +83,8 @@ def erase_records(tx: Transaction, key: str, ids: Collection[str] | None) -> Cou
     if ids is None:
         erased["runs"] = pruning.remove_runs(tx, tx.scalars(select(t.runs.c.id).where(t.runs.c.pipeline_key == key)))
         tx.execute(delete(t.handles).where(_is_handle_of(key)))
-        if stored := pipelines.get(tx, key):
-            identities.forget(tx, SOURCE + (stored.local_prefix or key))
+        if pipelines.get(tx, key):  # a key that was renamed away is still its heir's origin
+            identities.forget(tx, SOURCE + pipelines.first_key(tx, key))
         tx.execute(delete(t.pipelines).where(t.pipelines.c.key == key))
     return erased
 

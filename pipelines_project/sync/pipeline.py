@@ -40,9 +40,9 @@ class Pipeline:
         settings = self.settings
         settings.require(f"pipelines.{self.key}")
         with self.store.read() as tx:
-            stored = pipelines.get(tx, self.key)
+            first_key = pipelines.first_key(tx, self.key)
         context = sources.Context(
-            pipeline_key=(stored and stored.local_prefix) or self.key,
+            pipeline_key=first_key,
             root=settings.root,
             domains=settings.access.domains,
             own_files=(*settings.own_files, *self.store.files),

@@ -16,8 +16,7 @@ def read_people(run: Run, connector: Connector[Any]) -> tuple[str | None, bool]:
     """Returns why they couldn't be read, and whether that leaves earlier memberships in force."""
     source = run.pipeline.config.source
     with run.store.read() as tx:
-        stored = pipelines.get(tx, run.key)
-        before = identities.origins(tx).get(name := SOURCE + ((stored and stored.local_prefix) or run.key))
+        before = identities.origins(tx).get(name := SOURCE + pipelines.first_key(tx, run.key))
     try:
         entries = connector.people() if source.acl is None else None
     except Exception as error:

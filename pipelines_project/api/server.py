@@ -24,8 +24,6 @@ from pipelines_project.store import Store, tokens
 log = logging.getLogger(__name__)
 
 FIRST_TOKEN = "first-admin"
-PRELOAD_SECONDS = 20
-"""Postgres takes a tenth of a second to find a common word, so listening waits this long for those to be cached."""
 SWITCH_SECONDS = 0.0002
 """A search gives up the GIL a hundred times, and by default may wait 5 ms for the worker each time."""
 
@@ -46,8 +44,7 @@ def serve(store: Store, settings: Settings, host: str, port: int, works: bool, s
         services.searcher.search("warm", ADMIN)  # loads the model and the index, so that no request waits for them
     except PipelinesError as error:
         log.warning("Search isn't ready: %s", describe(error))
-    (preloading := threading.Thread(target=services.searcher.preload, daemon=True)).start()
-    preloading.join(PRELOAD_SECONDS if store.is_postgres else 0)
+    threading.Thread(target=services.searcher.preload, daemon=True).start()
     sys.setswitchinterval(SWITCH_SECONDS)
     with listener, services.audit, services.worker.running() if services.worker else nullcontext():
         url = f"http://{f'[{host}]' if is_ipv6 else host}:{listener.getsockname()[1]}"

@@ -5,15 +5,18 @@ from collections.abc import Iterator
 from pipelines_project.documents.sections import Outline
 from pipelines_project.extraction.outline import outline_of
 from pipelines_project.model.content import Chunk, Section
-from pipelines_project.store import Transaction, memories, places, texts
+from pipelines_project.store import Transaction, memories, refilling, texts
 
 
-def reindex(tx: Transaction) -> None:
+def reindex(tx: Transaction, with_sections: bool) -> None:
     """The indexes must be empty."""
-    for batch in memories.every_live(tx):
-        memories.index_words(tx, batch)
-    for documents in places.every_document(tx):
-        places.rename(tx, [number for number, _, _ in documents])
+    if with_sections:
+        _find_sections(tx)
+    refilling.refill(tx)
+
+
+def _find_sections(tx: Transaction) -> None:
+    for documents in refilling.every_document(tx):
         for number, text_id, content_type in documents:
             if text_id and outline_of("# A", content_type or ""):  # its text is Markdown
                 text = texts.load(tx, [text_id]).get(text_id, "")

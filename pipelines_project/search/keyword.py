@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 
 from pipelines_project.model.languages import COMPOUNDING, FUNCTION_WORDS, UNKNOWN
 from pipelines_project.model.words import LANGUAGE_MARK, PART_LENGTH, PART_MARK
-from pipelines_project.search.postings import Holders, Postings
+from pipelines_project.search.postings import Postings
 from pipelines_project.search.query import Query, flat, language_by_script
 from pipelines_project.search.visibility import Ids, View
 from pipelines_project.store import Transaction, retrieval
 from pipelines_project.store.places import FIRST_CHUNK, PRIVATE_PATH, SLOTS
+from pipelines_project.store.words import Holders
 
 Scores = NDArray[np.float64]
 
@@ -46,7 +47,7 @@ class Keywords:
             by_memory[retrieval.memories_containing(self._tx, self._query.text)] = 1.0
             return by_memory[view.memories]
         rarities: dict[str, float] = {}
-        stems = self._tx.dialect.stems(self._tx.connection, [*self._query.words, *self._query.pairs])
+        stems = self._tx.words.stems([*self._query.words, *self._query.pairs])
         self._postings.of(self._tx, {stems[word] for word in self._query.words if word in stems})  # in one trip
         emphasis = self._emphasis(stems)
         for word in self._query.words:
@@ -79,7 +80,7 @@ class Keywords:
         holders = None
         for phrase in self._query.phrases:
             possible = self._view.visible.copy()
-            for stem in self._tx.dialect.stems(self._tx.connection, Query(phrase).words).values():
+            for stem in self._tx.words.stems(Query(phrase).words).values():
                 has_it = np.zeros_like(possible)
                 has_it[self._holders(stem).ids] = True
                 possible &= has_it

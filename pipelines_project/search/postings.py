@@ -3,15 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from itertools import accumulate
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pipelines_project.model.languages import FUNCTION_WORDS
 from pipelines_project.model.words import query_words
 from pipelines_project.search.visibility import Ids
 from pipelines_project.store import Transaction, memories, retrieval
+from pipelines_project.store.words import NOBODY, Holders
 
 CACHED_POSTINGS = 16_000_000
 CACHED_PLACES = 2_000_000
@@ -19,25 +18,6 @@ MAX_ARRIVALS = 1000
 _ENTRY_WEIGHT, _ARRIVAL_WEIGHT = 20, 10
 _STEMS_AT_ONCE = 50
 _NOWHERE: Ids = np.empty(0, np.int64)
-
-
-class Holders(NamedTuple):
-    ids: NDArray[np.uint32]
-    counts: NDArray[np.uint32]
-
-    @classmethod
-    def of(cls, occurrences: str | None) -> "Holders":
-        ids, counts = np.unique(np.fromstring(occurrences or "", np.uint32, sep=","), return_counts=True)
-        return cls(ids, counts.astype(np.uint32))
-
-    def plus(self, arrivals: list[tuple[int, int]]) -> "Holders":
-        """A memory may have been in the index before any searched document had it."""
-        had = set(self.ids[self.ids >= min(arrivals)[0]].tolist())
-        ids, counts = np.array([each for each in arrivals if each[0] not in had], np.uint32).reshape(-1, 2).T
-        return Holders(np.concatenate([self.ids, ids]), np.concatenate([self.counts, counts]))
-
-
-NOBODY = Holders.of(None)
 
 
 class Postings:
@@ -77,15 +57,15 @@ class Postings:
         if self._cached > CACHED_POSTINGS:
             self._clear()
         for part in _in_parts([stem for stem in stems if stem not in self._stems]):
-            self._keep(tx.dialect.occurrences(tx.connection, "keywords", part))
+            self._keep(dict.fromkeys(part, NOBODY) | tx.words.holders(part))
         for stem in self._arrivals.keys() & stems:
             self._cached -= (_ARRIVAL_WEIGHT - 1) * len(arrivals := self._arrivals.pop(stem))
-            self._stems[stem] = self._stems[stem].plus(arrivals)
+            self._stems[stem] = _with(self._stems[stem], arrivals)
         return {stem: self._stems[stem] for stem in stems}
 
     def starting_with(self, tx: Transaction, prefix: str) -> dict[str, Holders]:
         if prefix not in self._by_prefix:
-            self._keep(found := tx.dialect.starting_with(tx.connection, prefix))
+            self._keep(found := tx.words.holders_by_prefix([prefix]))
             self._by_prefix[prefix] = set(found)
             self._cached += _ENTRY_WEIGHT
         return self.of(tx, sorted(self._by_prefix[prefix]))
@@ -94,15 +74,22 @@ class Postings:
         if self._cached_places > CACHED_PLACES:
             self._forget_places()
         for part in _in_parts([stem for stem in stems if stem not in self._places]):
-            for stem, keys in tx.dialect.occurrences(tx.connection, "places", part).items():
+            for stem, keys in tx.words.places(part).items():
                 self._places[stem] = np.unique(np.fromstring(keys, np.int64, sep=",")) if keys else _NOWHERE
                 self._cached_places += len(self._places[stem]) + _ENTRY_WEIGHT
         return {stem: self._places[stem] for stem in stems}
 
-    def _keep(self, found: Mapping[str, str | None]) -> None:
+    def _keep(self, found: Mapping[str, Holders]) -> None:
         for stem in found.keys() - self._stems.keys():
-            self._stems[stem] = holders = Holders.of(found[stem])
+            self._stems[stem] = holders = found[stem]
             self._cached += len(holders.ids) + _ENTRY_WEIGHT
+
+
+def _with(holders: Holders, arrivals: list[tuple[int, int]]) -> Holders:
+    """A memory may have been in the index before any searched document had it."""
+    had = set(holders.ids[holders.ids >= min(arrivals)[0]].tolist())
+    more = Holders.counted(*np.array([each for each in arrivals if each[0] not in had], np.uint32).reshape(-1, 2).T)
+    return Holders(np.concatenate([holders.ids, more.ids]), np.concatenate([holders.counts, more.counts]))
 
 
 def _in_parts(stems: list[str]) -> Iterator[list[str]]:
@@ -120,4 +107,4 @@ def common_stems(tx: Transaction, last_memory: int) -> list[str]:
         for (word, count), total in zip(postings, totals, strict=True)
         if count > 800 and total < CACHED_POSTINGS / 2
     ]
-    return list(dict.fromkeys(tx.dialect.stems(tx.connection, slow).values()))
+    return list(dict.fromkeys(tx.words.stems(slow).values()))

@@ -12,7 +12,7 @@ from sqlalchemy import Table, select, update
 
 from pipelines_project.model.errors import ConfigError
 from pipelines_project.model.vectors import Windows
-from pipelines_project.store import audit, memories, pgvector, places, tables
+from pipelines_project.store import audit, pgvector, refilling, tables
 from pipelines_project.store.database import Store, Transaction
 from pipelines_project.store.migrations import VERSION_TABLE
 
@@ -38,14 +38,9 @@ def copy(source: Store, target: Store) -> dict[str, int]:
             for rows in () if table is tables.originals else _batches(reading, table):
                 tx.insert(table, **dict(zip(table.columns.keys(), map(list, zip(*rows, strict=True)), strict=True)))
                 copied[table.name] += len(rows)
-                if table is tables.memories:
-                    _index_words(tx, rows)
-                elif table is tables.documents:
-                    places.rename(tx, [row[0] for row in rows])
-                elif table is tables.document_memories:
-                    _index_sections(tx, rows)
-                elif table is tables.vectors and target.is_postgres:
+                if table is tables.vectors and target.is_postgres:
                     _index_vectors(tx, rows)
+        refilling.refill(tx)
         # A run that was under way writes to the source, so here it counts as interrupted.
         leases = tables.pipelines.c
         tx.execute(update(tables.pipelines).where(leases.lease_run_id.is_not(None)).values(lease_expires_at=0))
@@ -74,15 +69,6 @@ def _batches(tx: Transaction, table: Table) -> Iterator[list[Sequence[Any]]]:
             held, size = [], 0
     if held:
         yield held
-
-
-def _index_words(tx: Transaction, rows: Sequence[Sequence[Any]]) -> None:
-    memories.index_words(tx, ((number, content) for number, _, _, deleted_at, content in rows if deleted_at is None))
-
-
-def _index_sections(tx: Transaction, links: Sequence[Any]) -> None:
-    sections = {(each.document_id, each.chunk_index): memories.sections_in(each.place) for each in links if each.place}
-    places.add_sections(tx, sections)
 
 
 def _index_vectors(tx: Transaction, vectors: Sequence[Sequence[Any]]) -> None:

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 from sqlalchemy import URL, ColumnElement, Connection, CursorResult, Executable, FromClause, Table, make_url
@@ -16,6 +16,9 @@ from pipelines_project.runtime.signals import terminal_stops
 from pipelines_project.store import migrations
 from pipelines_project.store.dialect import Columns, Dialect
 from pipelines_project.store.tables import counters
+
+if TYPE_CHECKING:
+    from pipelines_project.store.words import WordIndexes
 
 Row = TypeVar("Row", bound=msgspec.Struct)
 Result = TypeVar("Result")
@@ -40,6 +43,10 @@ class Transaction:
         """Made just before the commit."""
         self.shredded: set[Table] = set()
         """Tables whose deleted rows should leave the database's files once this commits."""
+
+    @property
+    def words(self) -> "WordIndexes":
+        return self.dialect.words(self.connection)
 
     def execute(self, statement: Executable, **values: Any) -> CursorResult[Any]:
         return self.connection.execute(statement, values or None)
@@ -149,10 +156,10 @@ class Store:
             is_current = migrations.is_current(tx.connection)
         if not is_current:
             with self.write() as tx:
-                if "words" in migrations.upgrade(tx.connection):
+                if stale := migrations.upgrade(tx.connection):
                     from pipelines_project.documents.reindexing import reindex
 
-                    reindex(tx)
+                    reindex(tx, with_sections="words" in stale)
 
     @classmethod
     def open(cls, settings: Settings) -> "Store":

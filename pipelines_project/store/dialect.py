@@ -3,13 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from sqlalchemy import URL, Column, ColumnElement, Connection, Engine, Table
 
+if TYPE_CHECKING:
+    from pipelines_project.store.words import WordIndexes
+
 Columns = Mapping[str, Sequence[Any]]
 Mode = Literal["read", "alone", "beside"]
-Index = Literal["keywords", "places"]
 
 
 class Dialect(ABC):
@@ -42,34 +44,12 @@ class Dialect(ABC):
     def listed(self, values: Collection[Any]) -> Any: ...
 
     @abstractmethod
-    def add_words(self, connection: Connection, index: Index, rows: Sequence[tuple[int, str]]) -> None: ...
-
-    @abstractmethod
-    def remove_places(self, connection: Connection, ranges: Sequence[tuple[int, int]]) -> None:
-        """Each range holds its first key and its last."""
-
-    @abstractmethod
-    def remove_keywords(self, connection: Connection, memories: Sequence[tuple[int, str]]) -> None: ...
+    def words(self, connection: Connection) -> "WordIndexes":
+        """Imported by its first use, as most commands need no NumPy."""
 
     @abstractmethod
     def compact(self, connection: Connection) -> None:
         """Drop what deleted rows left in the indexes and files. Call it outside a transaction."""
-
-    @abstractmethod
-    def stems(self, connection: Connection, words: Sequence[str]) -> dict[str, str]:
-        """By word, as the index has it."""
-
-    @abstractmethod
-    def stems_in(self, connection: Connection, rows: Sequence[tuple[int, str]]) -> list[tuple[str, int, int]]:
-        """What `add_words` would index: each stem, with a key and how often that has it."""
-
-    @abstractmethod
-    def occurrences(self, connection: Connection, index: Index, stems: Collection[str]) -> dict[str, str | None]:
-        """By stem: keys, separated by commas. A memory's is there as often as it holds the stem."""
-
-    @abstractmethod
-    def starting_with(self, connection: Connection, prefix: str) -> dict[str, str]:
-        """The same for each of the memories' stems that start so."""
 
     @abstractmethod
     def shredding(self, connection: Connection) -> AbstractContextManager[None]:

@@ -1,7 +1,7 @@
 """Chunks, kept once per scope as memories, and their links to documents."""
 
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from sqlalchemy import delete, exists, select, update
 
@@ -56,7 +56,8 @@ def keep(tx: Transaction, scope_id: int, chunks: Iterable[Sequence[Chunk]]) -> d
         del new[key]
     if new_ids := tx.allocate("memories", len(new)):
         words = (each.words or indexed_form(each.content) for each in new.values())
-        tx.dialect.add_words(tx.connection, "keywords", list(zip(new_ids, words, strict=True)))
+        tx.words.add_keywords(list(zip(new_ids, words, strict=True)))
+        tx.last_writes.insert(0, tx.words.tidy)
         tx.insert(memories, id=new_ids, scope_id=scope_id, hash=list(new), content=[c.content for c in new.values()])
         ids.update(zip(new, new_ids, strict=True))
     return ids
@@ -78,25 +79,14 @@ def link(tx: Transaction, ids: Mapping[str, int], chunks: Mapping[int, Sequence[
     places.add_sections(tx, {(number, index): chunk.sections for number, index, chunk in numbered if chunk.sections})
 
 
-def index_words(tx: Transaction, contents: Iterable[tuple[int, str]]) -> None:
-    tx.dialect.add_words(tx.connection, "keywords", [(number, indexed_form(text)) for number, text in contents])
-
-
 def stems_of(tx: Transaction, ids: Collection[int]) -> list[tuple[str, int, int]]:
     """Each stem in these memories, with a memory and how often that has it."""
     contents = tx.tuples(select(memories.c.id, memories.c.content).where(tx.among(memories.c.id, ids)))
-    return tx.dialect.stems_in(tx.connection, [(number, indexed_form(text)) for number, text in contents])
-
-
-def every_live(tx: Transaction) -> Iterator[list[tuple[int, str]]]:
-    batch, query = [(0, "")], select(memories.c.id, memories.c.content).where(is_live).order_by(memories.c.id)
-    while batch := tx.tuples(query.where(memories.c.id > batch[-1][0]).limit(5000)):
-        yield batch
+    return tx.words.stems_in([(number, indexed_form(text)) for number, text in contents])
 
 
 def set_sections(tx: Transaction, document_id: int, by_index: Mapping[int, Sequence[Section]]) -> None:
     tx.update(links, document_id=document_id, chunk_index=[*by_index], place=[*map(to_json, by_index.values())])
-    places.add_sections(tx, {(document_id, index): sections for index, sections in by_index.items()})
 
 
 def sections_in(place: str | None) -> tuple[Section, ...]:
@@ -125,6 +115,6 @@ def remove_orphans(tx: Transaction, ids: Collection[int]) -> int:
     is_served = is_linked.where(documents.c.id == links.c.document_id, documents.c.status != "deleted")
     orphaned = chosen.where(is_live, ~is_served).values(deleted_at=time.time())
     if removed := tx.tuples(orphaned.returning(memories.c.id, memories.c.content)):
-        tx.dialect.remove_keywords(tx.connection, [(number, indexed_form(text)) for number, text in sorted(removed)])
+        tx.words.remove_keywords([(number, indexed_form(text)) for number, text in sorted(removed)])
     tx.execute(chosen.where(~is_linked).values(content=""))
     return len(removed)

@@ -3,8 +3,7 @@
 Chunks are shared between documents, so these words are kept apart from theirs, under keys that name the document.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from sqlalchemy import select
 
@@ -31,7 +30,7 @@ def name(tx: Transaction, named: Iterable[tuple[int, str | None, str | None, str
             f"{folders} {_without_extension(file or title or '')} {title if file and title and title != file else ''}"
         )
         rows.append((number * SLOTS + NAME, name_form(words)))
-    tx.dialect.add_words(tx.connection, "places", sorted(rows))
+    tx.words.add_places(sorted(rows))
 
 
 def rename(tx: Transaction, ids: Collection[int]) -> None:
@@ -42,13 +41,6 @@ def rename(tx: Transaction, ids: Collection[int]) -> None:
         name(tx, tx.tuples(named.where(tx.among(documents.c.id, ids))))
 
 
-def every_document(tx: Transaction) -> Iterator[list[Any]]:
-    """Batches of ids, each with its text's id and its content type."""
-    batch, query = [(0,)], select(*documents.c["id", "text_id", "content_type"]).order_by(documents.c.id)
-    while batch := tx.tuples(query.where(documents.c.id > batch[-1][0]).limit(5000)):
-        yield batch
-
-
 def add_sections(tx: Transaction, by_chunk: Mapping[tuple[int, int], Sequence[Section]]) -> None:
     """By document and chunk index. Only a chunk's first section began outside it, so only that adds words."""
     rows = [
@@ -56,7 +48,7 @@ def add_sections(tx: Transaction, by_chunk: Mapping[tuple[int, int], Sequence[Se
         for (number, index), (first, *_) in by_chunk.items()
         if (words := " ".join(filter(None, first[1:])))
     ]
-    tx.dialect.add_words(tx.connection, "places", sorted(rows))
+    tx.words.add_places(sorted(rows))
 
 
 def forget_sections(tx: Transaction, ids: Collection[int]) -> None:
@@ -69,7 +61,7 @@ def forget(tx: Transaction, ids: Collection[int]) -> None:
 
 def _remove(tx: Transaction, ids: Collection[int], first: int, last: int) -> None:
     if ids:
-        tx.dialect.remove_places(tx.connection, [(each * SLOTS + first, each * SLOTS + last) for each in sorted(ids)])
+        tx.words.remove_places([(each * SLOTS + first, each * SLOTS + last) for each in sorted(ids)])
 
 
 def _without_extension(file: str) -> str:

@@ -1,24 +1,26 @@
-"""SQLite, with FTS5 for keywords."""
+"""SQLite."""
 
 import sqlite3
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
-from msgspec import json
 from sqlalchemy import URL, ColumnElement, Connection, Engine, Table, bindparam, create_engine, event
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
 from pipelines_project.model.errors import UnavailableError
-from pipelines_project.model.text import from_json, to_json
+from pipelines_project.model.text import to_json
 from pipelines_project.runtime.signals import terminal_stops
 from pipelines_project.store import migrations
-from pipelines_project.store.dialect import Columns, Dialect, Index, Mode
+from pipelines_project.store.dialect import Columns, Dialect, Mode
 from pipelines_project.store.sqlite_file import FileConnection, SqliteFile
+
+if TYPE_CHECKING:
+    from pipelines_project.store.words import WordIndexes
 
 ROWS_PER_STATEMENT = 500, 25, 1
 
@@ -93,21 +95,10 @@ class Sqlite(Dialect):
     def listed(self, values: Collection[Any]) -> str:
         return to_json(list(values))
 
-    def add_words(self, connection: Connection, index: Index, rows: Sequence[tuple[int, str]]) -> None:
-        if rows:  # in one step, for all of which other threads have the GIL
-            given = "SELECT CAST(key AS INTEGER), value FROM json_each(CAST(? AS TEXT))"
-            connection.exec_driver_sql(f"INSERT INTO {index} (rowid, words) {given}", (json.encode(dict(rows)),))
+    def words(self, connection: Connection) -> "WordIndexes":
+        from pipelines_project.store.words.sqlite import SqliteWords
 
-    def remove_keywords(self, connection: Connection, memories: Sequence[tuple[int, str]]) -> None:
-        forget = "INSERT INTO keywords (keywords, rowid, words) VALUES ('delete', ?, ?)"
-        connection.exec_driver_sql(forget, list(memories))
-
-    def remove_places(self, connection: Connection, ranges: Sequence[tuple[int, int]]) -> None:
-        within = (
-            "SELECT places.rowid FROM json_each(?) AS given CROSS JOIN places"
-            " WHERE places.rowid BETWEEN json_extract(given.value, '$[0]') AND json_extract(given.value, '$[1]')"
-        )
-        connection.exec_driver_sql(f"DELETE FROM places WHERE rowid IN ({within})", (to_json(ranges),))
+        return SqliteWords(connection)
 
     def compact(self, connection: Connection) -> None:
         with terminal_stops.deferred():
@@ -133,29 +124,6 @@ class Sqlite(Dialect):
         connection.exec_driver_sql("PRAGMA busy_timeout = 2000")
         connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
         connection.invalidate()  # and with it the setting
-
-    def stems(self, connection: Connection, words: Sequence[str]) -> dict[str, str]:
-        # FTS5 exposes its stemmer only through a table. Each connection has one, which is emptied for each use.
-        run = connection.exec_driver_sql
-        run("INSERT INTO temp.query (query) VALUES ('delete-all')")
-        run("INSERT INTO temp.query (rowid, words) VALUES (1, ?)", (" ".join(words),))
-        return {words[offset]: stem for offset, stem in run("SELECT offset, term FROM temp.query_stems ORDER BY 1")}
-
-    def stems_in(self, connection: Connection, rows: Sequence[tuple[int, str]]) -> list[tuple[str, int, int]]:
-        run = connection.exec_driver_sql
-        run("INSERT INTO temp.query (query) VALUES ('delete-all')")
-        run("INSERT INTO temp.query (rowid, words) VALUES (?, ?)", list(rows))
-        # In one row: the driver gives up the GIL for each, and a busy thread may keep it.
-        counted = "SELECT term, doc, count(*) AS times FROM temp.query_stems GROUP BY 1, 2"
-        return list(from_json(run(f"SELECT json_group_array(json_array(term, doc, times)) FROM ({counted})").scalar()))
-
-    def occurrences(self, connection: Connection, index: Index, stems: Collection[str]) -> dict[str, str | None]:
-        keys = f"SELECT group_concat(doc) FROM {index[:-1]}_occurrences WHERE term = value"
-        return dict(connection.exec_driver_sql(f"SELECT value, ({keys}) FROM json_each(?)", (to_json([*stems]),)).all())
-
-    def starting_with(self, connection: Connection, prefix: str) -> dict[str, str]:
-        query = "SELECT term, group_concat(doc) FROM keyword_occurrences WHERE term BETWEEN ? AND ? GROUP BY term"
-        return dict(connection.exec_driver_sql(query, (prefix, f"{prefix}\U0010ffff")).all())
 
 
 def _driver(connection: Connection) -> FileConnection:

@@ -96,12 +96,13 @@ class Trial:
         for each in documents:
             assert each["raw_content"] in self.versions[each["source_record_id"]]
             assert pieces[each["id"]] == [c.content for c in chunk(each["raw_content"], chunking)], "half-published"
+        with site.store.read() as tx:
+            indexed = {(number,) for each in tx.words.holders_by_prefix([""]).values() for number in each.ids.tolist()}
         found = (
-            "SELECT id FROM keywords" if site.store.is_postgres else "SELECT DISTINCT doc FROM keyword_occurrences",
             "SELECT id FROM memories WHERE deleted_at IS NULL",
             "SELECT DISTINCT memory_id FROM document_memories JOIN documents ON id = document_id WHERE status = 'done'",
         )
-        assert len({frozenset(site.sql(query)) for query in found}) == 1, "the keyword index is out of step"
+        assert all(set(site.sql(query)) == indexed for query in found), "the keyword index is out of step"
         claimed = "records LEFT JOIN documents d ON d.id = document_id WHERE outcome = 'succeeded'"
         assert not count(site, f"{claimed} AND coalesce(d.watermark, '') != records.watermark"), "a false success"
         self.document_ids = {name: key for name, key in ids.items() if name in self.current}

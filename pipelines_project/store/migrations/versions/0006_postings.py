@@ -1,0 +1,26 @@
+"""On Postgres, keywords as postings, and stems from Python."""
+
+from alembic import op
+
+revision = "0006"
+down_revision = "0005"
+
+STATEMENTS = [
+    "DROP TABLE keywords",
+    "TRUNCATE places",
+    "DROP TEXT SEARCH CONFIGURATION pipelines_words",
+    "DROP TEXT SEARCH DICTIONARY pipelines_stems",
+    "CREATE TABLE keyword_segments (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,"
+    " first_id bigint NOT NULL, last_id bigint NOT NULL, members bytea NOT NULL)",
+    'CREATE TABLE keywords (segment bigint, stem text COLLATE "C", postings bytea NOT NULL,'
+    " PRIMARY KEY (segment, stem)) WITH (toast_tuple_target = 8160)",
+    "ALTER TABLE keyword_segments ALTER members SET STORAGE EXTERNAL",  # neither compresses well
+    "ALTER TABLE keywords ALTER postings SET STORAGE EXTERNAL",
+]
+
+
+def upgrade() -> None:
+    if op.get_bind().dialect.name == "postgresql":
+        for statement in STATEMENTS:
+            op.execute(statement)
+        op.get_context().config.attributes["stale"].add("indexes")  # type: ignore[union-attr]

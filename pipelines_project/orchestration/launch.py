@@ -1,4 +1,4 @@
-"""Run a pipeline's or a directory's Dagster job from this process, recorded where the UI finds it."""
+"""Run a Dagster job from this process, recorded where the UI finds it."""
 
 import os
 import threading
@@ -32,7 +32,7 @@ def launch(pipeline: Pipeline, instance: dg.DagsterInstance, options: RunOptions
     """The run's summary, and what failed it."""
     given = msgspec.json.decode(msgspec.json.encode(options))
     config = {name: given[name] for name in (RETRY_OPTIONS if options.retry else SYNC_OPTIONS) if name in given}
-    run_id, tags = str(uuid4()), {PROCESS_TAG: this_process(), **ON_THE_JOBS_PAGE}
+    run_id, tags = str(uuid4()), _tags()
     try:
         with pipeline.store.write() as tx:
             refuse_if_running(tx, pipeline.key, takes_over=not options.dry_run)
@@ -55,13 +55,23 @@ def launch_directory(
 ) -> tuple[str, Failure]:
     """The run's id, and what failed it."""
     job = directory_job(name, log_level="CRITICAL")
-    whole = dg.Definitions.merge(
-        dg.Definitions(jobs=[job]), build_directory(settings, name), shared_resources(settings)
-    )
-    config, tags = {"allow_empty": allow_empty}, {PROCESS_TAG: this_process(), **ON_THE_JOBS_PAGE}
+    parts = dg.Definitions.merge(dg.Definitions(jobs=[job]), build_directory(settings, name))
+    run, failure = run_here(settings, instance, parts, job.name, {"allow_empty": allow_empty})
+    return run.run_id, failure
+
+
+def run_here(
+    settings: Settings, instance: dg.DagsterInstance, parts: dg.Definitions, job: str, config: Json
+) -> tuple[dg.ExecuteInProcessResult, Failure]:
+    """Run a job of `parts` in this process. Returns its result, and what failed it."""
+    resolved = dg.Definitions.merge(parts, shared_resources(settings)).resolve_job_def(job)
     with history_failures():
-        run = whole.resolve_job_def(job.name).execute_in_process(config, instance, raise_on_error=False, tags=tags)
-        return run.run_id, failure_of(instance, run.run_id)
+        run = resolved.execute_in_process(config, instance, raise_on_error=False, tags=_tags())
+        return run, failure_of(instance, run.run_id)
+
+
+def _tags() -> dict[str, str]:
+    return {PROCESS_TAG: this_process(), **ON_THE_JOBS_PAGE}
 
 
 def _quiet_job(settings: Settings, key: str, retry: bool) -> dg.JobDefinition:

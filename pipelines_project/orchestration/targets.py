@@ -12,8 +12,6 @@ from pipelines_project.config.targets import TargetSettings
 from pipelines_project.model.errors import AlreadyRunningError, describe
 from pipelines_project.model.text import Json
 from pipelines_project.orchestration import launch, names
-from pipelines_project.orchestration.instance import history_failures
-from pipelines_project.orchestration.jobs import shared_resources
 from pipelines_project.orchestration.resources import ProjectResource
 from pipelines_project.orchestration.stages import safe_failures
 from pipelines_project.orchestration.submissions import UNFINISHED, pipelines_submitted_documents
@@ -113,15 +111,11 @@ def launch_target(
     settings: Settings, instance: dg.DagsterInstance, name: str, rebuild: bool
 ) -> tuple[Json, launch.Failure]:
     """Run its job in this process. Returns the summary, and what failed it."""
-    whole = dg.Definitions.merge(_definitions(settings, name), shared_resources(settings))
     config = {
         "ops": {f"{GROUP}__{names.dagster_name(name)}": {"config": {"rebuild": rebuild}}},
         "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
     }
-    with history_failures():
-        job = whole.resolve_job_def(names.target_name(name))
-        run = job.execute_in_process(config, instance, raise_on_error=False, tags=launch.ON_THE_JOBS_PAGE)
-        failure = launch.failure_of(instance, run.run_id)
+    run, failure = launch.run_here(settings, instance, _definitions(settings, name), names.target_name(name), config)
     made = [event.materialization.metadata for event in run.get_asset_materialization_events()]
     status = "failed" if failure else "completed" if made else "skipped"
     counts = {key: each.value for metadata in made for key, each in metadata.items()}

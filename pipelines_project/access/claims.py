@@ -6,7 +6,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from pipelines_project.config.auth import OidcSettings, Provider
-from pipelines_project.model.access import MAX_NAME_LENGTH
+from pipelines_project.model.access import MAX_NAME_LENGTH, address_endings
 from pipelines_project.model.errors import MissingScopeError, SignInError
 from pipelines_project.model.text import Json
 
@@ -61,8 +61,7 @@ def _is_id_token(header: Json, claims: Json, provider: Provider) -> bool:
 
 def claimed(claims: Json, settings: OidcSettings, domains: Iterable[str]) -> Claimed:
     provider, email = settings.kind, claims.get("email")
-    ours = [domain.lower().removeprefix("@") for domain in domains]
-    is_outsider = provider == "google" and str(claims.get("hd")).lower() not in ours
+    is_outsider = provider == "google" and f"@{claims.get('hd')}".lower() not in address_endings(domains)
     is_vouched_for = claims.get("email_verified") is True and provider != "entra" and not is_outsider
     groups = _texts(claims.get(settings.groups_claim)) if settings.groups_claim else []
     return Claimed(

@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+from pipelines_project.model.access import address_endings
 from pipelines_project.model.errors import MissingExtraError
 from pipelines_project.sources.contract import Context
 from pipelines_project.sources.drives.api import Api
@@ -29,8 +30,7 @@ class GoogleDriveConnector(DrivesConnector[GoogleDriveSettings]):
     def find_drives(self) -> Sequence[Drive]:
         settings = self.settings
         account = Account(settings, [SCOPE])
-        domains = frozenset(domain.lower().removeprefix("@") for domain in self.context.domains)
-        rules = None if settings.acl else Rules(domains, settings.trust_links)
+        rules = None if settings.acl else Rules(address_endings(self.context.domains), settings.trust_links)
 
         def drive(user: str | None, folder: str) -> Drive:
             if user not in self._apis:

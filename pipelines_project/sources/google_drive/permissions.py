@@ -22,7 +22,7 @@ _ROLES: dict[str, Role] = {
 
 @dataclass(frozen=True)
 class Rules:
-    our_domains: frozenset[str]
+    our_endings: tuple[str, ...]
     trust_links: bool
 
     def resolve(self, permissions: Iterable[Json]) -> Sharing:
@@ -45,17 +45,17 @@ class Rules:
                         tally.enforced.add(role, "public")
                 case {"type": "domain", "domain": str(domain)}:
                     tally.reported.add(role, "organisation")
-                    if opens and domain.lower() in self.our_domains:
+                    if opens and f"@{domain.lower()}" in self.our_endings:
                         tally.enforced.add(role, "organisation")
                     elif opens:
                         tally.enforced.add(role, "group", f"domain:{domain.lower()}")
         return tally.sharing(has_commenters=True)
 
     def only_for_organisation(self, sharing: Sharing) -> Sharing:
-        if not self.our_domains:
+        if not self.our_endings:
             raise PermissionsError("the drive is only for people in its organisation, so set `access.domains`")
         grants = sharing.permissions.grants
         # The organisation covers these too. Naming them keeps them in `acl_metadata`.
         named = (grants.editors or ()) + (grants.commenters or ()) + (grants.readers or ())
-        ours = tuple(user for user in named if user.lower().rpartition("@")[2] in self.our_domains)
+        ours = tuple(user for user in named if user.lower().endswith(self.our_endings))
         return sharing.only_for(Acl(readers=ours, org_wide_access="reader"))

@@ -3,7 +3,7 @@ import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-from pipelines_project_tests.operations.helpers import count, dump
+from pipelines_project_tests.operations.helpers import count
 from pipelines_project_tests.waiting import eventually
 
 WORDS = ["oak", "elm", "fir", "ash", "yew", "дуб", "42", "null"]
@@ -50,7 +50,8 @@ def test_a_removed_word_leaves_postgres_at_once(postgres_site):
     postgres_site.sync()
     postgres_site.write("a.txt", "The code is secret.")
     postgres_site.sync()
-    assert "xyzzq" not in dump(postgres_site)
+    stems = {stem for (stem,) in postgres_site.sql("SELECT stem FROM keywords")}
+    assert "secret" in stems and "xyzzq" not in stems
 
 
 def test_a_removal_follows_its_segment_into_a_merge(postgres_site):
@@ -63,9 +64,13 @@ def test_a_removal_follows_its_segment_into_a_merge(postgres_site):
         with store.write(beside=True) as tx:
             add(tx, [(8, "oak")])
             merged.set()
-            eventually(lambda: count(postgres_site, "pg_stat_activity" + is_waiting))
+            eventually(is_waited_for)
 
-    is_waiting = " WHERE wait_event_type = 'Lock' AND datname = current_database()"
+    def is_waited_for():
+        with store.read() as tx:
+            waiting = "SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()"
+            return tx.connection.exec_driver_sql(waiting).first()
+
     with ThreadPoolExecutor() as threads:
         merging = threads.submit(merge)
         assert merged.wait(30)

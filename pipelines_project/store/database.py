@@ -1,6 +1,7 @@
 """Opening the store, and transactions on it."""
 
 import threading
+from array import array
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -73,6 +74,11 @@ class Transaction:
 
     def scalars(self, statement: Executable, **values: Any) -> list[Any]:
         return [value for (value,) in self.tuples(statement, **values)]
+
+    def numbers(self, statement: Executable) -> Sequence[int]:
+        """At eight bytes each, for a million of them."""
+        with self.execute(statement) as result:
+            return array("q", (number for (number,) in iter(result.cursor.fetchone, None)))
 
     def insert(self, table: Table, /, **columns: Any) -> None:
         if filled := _fill(columns):

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Literal
 
 from sqlalchemy import URL, Column, ColumnElement, Connection, Engine, Table
@@ -75,3 +76,13 @@ class Dialect(ABC):
     def indexed(self, column: Column[Any]) -> str:
         """What a unique index holds for the column."""
         return f'"{column.name}"'
+
+
+def by_constancy(columns: Columns) -> tuple[dict[str, Any], dict[str, Sequence[Any]]]:
+    """The value of each column that has just one, to be sent once; and the other columns, always with the first."""
+    constants = {
+        name: values[0]
+        for name, values in islice(columns.items(), 1, None)
+        if values[0] == values[-1] and values.count(values[0]) == len(values)
+    }
+    return constants, {name: values for name, values in columns.items() if name not in constants}

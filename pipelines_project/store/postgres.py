@@ -25,7 +25,7 @@ from sqlalchemy.types import NullType
 
 from pipelines_project.model.text import from_json
 from pipelines_project.store import postgres_lock
-from pipelines_project.store.dialect import Columns, Dialect, Mode
+from pipelines_project.store.dialect import Columns, Dialect, Mode, by_constancy
 from pipelines_project.store.postgres_arrays import array_literal
 from pipelines_project.store.postgres_extension import show_to_first_migration
 from pipelines_project.store.tables import schema
@@ -35,6 +35,9 @@ if TYPE_CHECKING:
 
 WRITE_LOCK = int.from_bytes(b"pipeline", signed=True)
 INDEXED_CHARACTERS = 400  # of a long column; a row of an index holds 2,700 bytes
+
+# A batch's rows lie together. At the default cost of a page, the planner would scan a whole table for each batch.
+_PLANNING = "SET LOCAL jit = off; SET LOCAL random_page_cost = 1"
 
 event.listen(Table, "after_create", show_to_first_migration)
 
@@ -50,15 +53,20 @@ class Postgres(Dialect):
         )
 
     def begin(self, connection: Connection, mode: Mode) -> None:
-        if mode != "read":
-            postgres_lock.take(connection, WRITE_LOCK, is_shared=mode == "beside")
+        if mode == "read":
+            connection.exec_driver_sql(f"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY; {_PLANNING}")
         else:
-            connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off")
+            postgres_lock.take(connection, WRITE_LOCK, is_shared=mode == "beside")
+            connection.exec_driver_sql(_PLANNING)
 
     def insert(self, connection: Connection, table: Table, columns: Columns, on_conflict: str) -> None:
-        names = ", ".join(f'"{name}"' for name in columns)
-        statement = f"INSERT INTO {table.name} ({names}) SELECT * FROM {_unnest(connection, table, columns)}"
-        connection.exec_driver_sql(f"{statement} {on_conflict}", tuple(map(array_literal, columns.values())))
+        constants, varying = by_constancy(columns)
+        names = ", ".join(f'"{name}"' for name in constants | varying)
+        given = [f"%s::{_type(connection, table, name)}" for name in constants]
+        given += [f"unnest(%s::{_type(connection, table, name)}[])" for name in varying]  # in FROM, it would be spooled
+        statement = f"INSERT INTO {table.name} ({names}) SELECT {', '.join(given)}"
+        values = (*constants.values(), *map(array_literal, varying.values()))
+        connection.exec_driver_sql(f"{statement} {on_conflict}", values)
 
     def update(self, connection: Connection, table: Table, columns: Columns) -> None:
         keys = [column.name for column in table.primary_key]
@@ -122,6 +130,10 @@ class Postgres(Dialect):
 
 
 def _unnest(connection: Connection, table: Table, columns: Columns) -> str:
-    arrays = ", ".join(f"%s::{table.c[name].type.compile(connection.dialect)}[]" for name in columns)
+    arrays = ", ".join(f"%s::{_type(connection, table, name)}[]" for name in columns)
     names = ", ".join(f'"{name}"' for name in columns)
     return f"unnest({arrays}) AS given ({names})"
+
+
+def _type(connection: Connection, table: Table, column: str) -> str:
+    return table.c[column].type.compile(connection.dialect)

@@ -12,8 +12,10 @@ def array_literal(values: Collection[Any]) -> str | list[Any]:
     if isinstance(first, bytes | memoryview):
         return list(values)
     if isinstance(first, str):
-        items = (
+        items = [
             "NULL" if text is None else '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"' for text in values
-        )
-        return "{" + ",".join(items) + "}"
+        ]
+        items[0] = "{" + items[0]  # before they are joined, which spares two copies of megabytes
+        items[-1] += "}"
+        return ",".join(items)
     return "{" + to_json(list(values))[1:-1] + "}"

@@ -86,16 +86,18 @@ def open_judges(
     tx.update(sessions, id=worker_ids, judge_id=ids)
 
 
-def answered(tx: Transaction, run: RunHandle, after: int, limit: int, verified_only: bool) -> list[Answered]:
+def pending_ids(tx: Transaction, run: RunHandle, verified_only: bool) -> Sequence[int]:
+    query = select(sessions.c.id).where(_has("pending", run.run_id), sessions.c.shard == run.shard)
+    return tx.numbers((query.where(sessions.c.verified) if verified_only else query).order_by(sessions.c.id))
+
+
+def answered(tx: Transaction, ids: Collection[int]) -> list[Answered]:
+    """Those of them that are."""
     made = outputs.c["treatment", "text_id", "text_length", "value", "layout"]
-    query = (
-        select(sessions.c.id, sessions.c.output_id, *made, *_RECORD)
-        .join(outputs, outputs.c.id == sessions.c.output_id)
-        .where(_has("pending", run.run_id), sessions.c.shard == run.shard, sessions.c.id > after)
-        .order_by(sessions.c.id)
-        .limit(limit)
+    query = select(sessions.c.id, sessions.c.output_id, *made, *_RECORD).join(
+        outputs, outputs.c.id == sessions.c.output_id
     )
-    rows = tx.tuples(query.where(sessions.c.verified) if verified_only else query)
+    rows = tx.tuples(query.where(tx.among(sessions.c.id, ids)).order_by(sessions.c.id))
     return typed(Answered, [(*row[:7], row[7:]) for row in rows])
 
 

@@ -1,7 +1,7 @@
 """SQLite."""
 
 import sqlite3
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -16,7 +16,7 @@ from pipelines_project.model.errors import UnavailableError
 from pipelines_project.model.text import to_json
 from pipelines_project.runtime.signals import terminal_stops
 from pipelines_project.store import migrations
-from pipelines_project.store.dialect import Columns, Dialect, Mode
+from pipelines_project.store.dialect import Columns, Dialect, Mode, by_constancy
 from pipelines_project.store.sqlite_file import FileConnection, SqliteFile
 
 if TYPE_CHECKING:
@@ -61,9 +61,8 @@ class Sqlite(Dialect):
             connection.exec_driver_sql("BEGIN")
 
     def insert(self, connection: Connection, table: Table, columns: Columns, on_conflict: str) -> None:
-        # Many rows to a statement, in few shapes, so that all stay compiled. A constant is bound once for all.
-        constants = {name: values[0] for name, values in columns.items() if _is_constant(values)}
-        varying = {name: values for name, values in columns.items() if name not in constants}
+        # Many rows to a statement, in few shapes, so that all stay compiled.
+        constants, varying = by_constancy(columns)
         names, width = ", ".join(f'"{name}"' for name in constants | varying), len(varying)
         row = ", ".join([*(f"?{number + 1}" for number in range(len(constants))), *"?" * width])
         flat, shared = tuple(chain.from_iterable(zip(*varying.values(), strict=True))), tuple(constants.values())
@@ -128,10 +127,6 @@ class Sqlite(Dialect):
 
 def _driver(connection: Connection) -> FileConnection:
     return cast(FileConnection, connection.connection.driver_connection)
-
-
-def _is_constant(values: Sequence[Any]) -> bool:
-    return bool(values[0] == values[-1]) and values.count(values[0]) == len(values)
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:

@@ -1,8 +1,6 @@
 """Chunk and publish. A record's chunks, keywords, ACL, sessions and watermark commit together; vectors follow."""
 
-from collections import deque
 from collections.abc import Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
 from pipelines_project.documents.chunking import chunk
@@ -14,6 +12,7 @@ from pipelines_project.model.words import indexed_form
 from pipelines_project.store import Transaction, records, sessions
 from pipelines_project.store.sessions import Answered
 from pipelines_project.sync import batching, pending
+from pipelines_project.sync.background import write_each
 from pipelines_project.sync.run import Run
 
 BATCH_CHARACTERS = 6_000_000
@@ -28,15 +27,7 @@ def publish(run: Run) -> None:
     is_judged = run.pipeline.judge is not None
     batches = pending.answered(run, is_judged, batching.BATCH_RECORDS, BATCH_CHARACTERS, grows=True)
     prepared = ({each.id: _prepare(run, each, texts) for each in batch} for batch, texts in batches)
-    # Postgres has most of the work of a commit, on one core. So it is given two, while a third is prepared.
-    with ThreadPoolExecutor(writers := 2 if run.store.is_postgres else 1) as threads:
-        commits: deque[Future[None]] = deque()
-        for passed in prepared:
-            if len(commits) == writers:
-                commits.popleft().result()
-            commits.append(threads.submit(run.commit_beside, partial(_commit, run=run, passed=passed)))
-        for commit in commits:
-            commit.result()
+    write_each(run.store, lambda passed: run.commit_beside(partial(_commit, run=run, passed=passed)), prepared)
 
 
 def _prepare(run: Run, session: Answered, texts: Mapping[int, str]) -> Passed:

@@ -9,19 +9,19 @@ from pipelines_project.store.sessions import Answered
 from pipelines_project.sync.batching import growth
 from pipelines_project.sync.run import Run
 
+Batch = tuple[list[Answered], dict[int, str]]
+"""With the texts that it refers to."""
+
 
 def answered(
     run: Run, verified_only: bool, max_records: int, max_characters: int, grows: bool = False
-) -> Iterator[tuple[list[Answered], dict[int, str]]]:
-    """Each batch with the texts that it refers to."""
-    after = done = 0
-    while True:
+) -> Iterator[Batch]:
+    with run.store.read() as tx:  # at once: Postgres has no statistics yet, and would sort them all for each page
+        ids, done = sessions.pending_ids(tx, run.handle, verified_only), 0
+    while done < len(ids):
         scale = growth(done) if grows else 1
         with run.store.read() as tx:
-            page = sessions.answered(tx, run.handle, after, max_records * scale, verified_only)
-        if not page:
-            return
-        after, done = page[-1].id, done + len(page)
+            page = sessions.answered(tx, ids[done : (done := done + max_records * scale)])
         while page:
             fitting = max(1, bisect_right(list(accumulate(each.text_length for each in page)), max_characters * scale))
             batch, page = page[:fitting], page[fitting:]

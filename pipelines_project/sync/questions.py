@@ -50,7 +50,8 @@ class Questions:
         return output_ids, questions
 
     def close(self, question: Question) -> None:
-        self._open.pop(question.key, None)
+        if self._open.get(question.key) is question:
+            del self._open[question.key]
 
 
 def verdict_keys(pipeline: Pipeline, judged: Sequence[tuple[int, ListedRecord]]) -> list[str]:

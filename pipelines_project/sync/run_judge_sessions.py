@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import msgspec
 
-from pipelines_project.agents.contract import Agent, Answer, Output, Task, Verdict
+from pipelines_project.agents.contract import Agent, Answer, InstantAgent, Output, Task, Verdict
 from pipelines_project.agents.rewrites import verdict_after_rewrite
 from pipelines_project.config.agents import AgentVerification
 from pipelines_project.model.content import read_layout
@@ -15,6 +15,7 @@ from pipelines_project.store.outputs import Treatment
 from pipelines_project.store.sessions import Answered
 from pipelines_project.sync import pending
 from pipelines_project.sync.allowance import Allowance
+from pipelines_project.sync.background import write_each
 from pipelines_project.sync.intake import new_task
 from pipelines_project.sync.questions import Question, Questions, verdict_keys
 from pipelines_project.sync.run import Run
@@ -26,18 +27,13 @@ REJECTED = "Rejected by verification: "
 def judge(run: Run) -> None:
     if (agent := run.pipeline.judge) is None:
         return
-    stage, batches = _Judging(run, agent), pending.answered(run, False, agent.batch_size, BATCH_CHARACTERS)
-    if isinstance(run.pipeline.config.verification, AgentVerification):
-        for answers in stage.allowance.ask(stage.open_sessions(*batch) for batch in batches):
-            stage.save(answers)
-        if not stage.allowance.has_time():
-            with run.commit(beside=True) as tx:
-                runs.advance(tx, run.id, judge_fell_behind=True)
-        return
-    tasks = ([(each.id, task) for each, task in stage.tasks(*batch)] for batch in batches)
-    for results in agent.answer(tasks, lambda: True):
-        with run.commit(beside=True) as tx:
-            _decide(tx, run, ((number, answer.value) for number, answer in results))
+    batches = pending.answered(run, False, agent.batch_size, BATCH_CHARACTERS)
+    if not isinstance(run.pipeline.config.verification, AgentVerification):
+        _Judging(run, agent).without_sessions(batches)
+    elif isinstance(agent, InstantAgent) and run.store.is_postgres:  # with no budget to share, batches can overlap
+        write_each(run.store, lambda batch: _Judging(run, agent).in_sessions([batch]), batches)
+    else:
+        _Judging(run, agent).in_sessions(batches)
 
 
 class _Judging:
@@ -45,6 +41,19 @@ class _Judging:
         self.run, self.agent = run, agent
         self.questions = Questions()
         self.allowance = Allowance(run, agent)
+
+    def in_sessions(self, batches: Iterable[pending.Batch]) -> None:
+        for answers in self.allowance.ask(self.open_sessions(*batch) for batch in batches):
+            self.save(answers)
+        if not self.allowance.has_time():
+            with self.run.commit(beside=True) as tx:
+                runs.advance(tx, self.run.id, judge_fell_behind=True)
+
+    def without_sessions(self, batches: Iterable[pending.Batch]) -> None:
+        tasks = ([(each.id, task) for each, task in self.tasks(*batch)] for batch in batches)
+        for results in self.agent.answer(tasks, lambda: True):
+            with self.run.commit(beside=True) as tx:
+                _decide(tx, self.run, ((number, answer.value) for number, answer in results))
 
     def open_sessions(
         self, batch: list[Answered], texts: Mapping[int, str]

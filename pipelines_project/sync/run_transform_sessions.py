@@ -3,8 +3,10 @@
 The steps are generators in a row, so downloads, parsers and the agent all run at once, and memory stays flat.
 """
 
+from collections.abc import Callable
 from contextlib import closing
 from hashlib import sha256
+from operator import call
 from typing import Any
 
 from msgspec import Struct
@@ -24,6 +26,7 @@ from pipelines_project.sources import Connector
 from pipelines_project.store import Transaction, outputs, sessions, texts
 from pipelines_project.store.outputs import Original, Treatment
 from pipelines_project.sync.allowance import Allowance
+from pipelines_project.sync.background import write_each
 from pipelines_project.sync.fetching import Fetching, Haul
 from pipelines_project.sync.intake import new_task, optional_inputs
 from pipelines_project.sync.questions import Question, Questions, verdict_keys
@@ -46,8 +49,12 @@ def transform(run: Run, connector: Connector[Any]) -> None:
     with closing(run.pipeline.new_extractor()) as extractor:
         files = (stage.open_sessions(fetching, haul) for haul in fetching.hauls())
         tasks = (stage.tasks(batch) for batch in extractor.stream(files))
-        for answers in stage.allowance.ask(tasks):
-            stage.save(answers)
+        writes = map(stage.saving, stage.allowance.ask(tasks))
+        if isinstance(stage.worker, InstantAgent) and run.store.is_postgres:  # any other must first know what it spent
+            write_each(run.store, call, writes)
+        else:
+            for write in writes:
+                write()
     fetching.finish()
 
 
@@ -126,13 +133,15 @@ class _Transforming:
             task.output = Output() if draft.is_answered else None
             tasks.append(((draft, result, task), task))
         if failures or originals:
+            self._close(failures)
             with self.run.commit(beside=True) as tx:
                 self._fail(tx, failures)
                 outputs.save_originals(tx, self.run.id, originals)
             self.allowance.has_progressed = True
         return tasks
 
-    def save(self, answers: list[tuple[_Asked, Answer[Output]]]) -> None:
+    def saving(self, answers: list[tuple[_Asked, Answer[Output]]]) -> Callable[[], None]:
+        """What stores them, which another thread may call."""
         failures, contents, originals = list[tuple[_Draft, RecordError]](), list[str](), list[Original]()
         made: list[outputs.Output] = []
         rows: list[outputs.Output] = []
@@ -151,7 +160,9 @@ class _Transforming:
             if not draft.is_answered:
                 made.append(_row(question, usage, extracted, task, output, is_kept))
                 contents += [] if output.discard else [text]
-                self.questions.close(question)
+
+        usages, answered = [answer.usage for _, answer in answers], [draft.question for (draft, _, _), _ in answers]
+        self._close(failures)
 
         def commit(tx: Transaction) -> None:
             text_ids = iter(texts.save(tx, contents))
@@ -159,11 +170,21 @@ class _Transforming:
                 row.text_id = None if row.treatment is Treatment.DISCARDED else next(text_ids)
             outputs.save(tx, [*made, *rows])
             outputs.save_originals(tx, self.run.id, originals)
-            self.allowance.spend(tx, (answer.usage for _, answer in answers))
+            self.allowance.spend(tx, usages)
             self._fail(tx, failures)
             self.run.count(tx, records_transformed=len(made))
 
-        self.run.commit_beside(commit)
+        def save() -> None:
+            self.run.commit_beside(commit)
+            for question in answered:
+                self.questions.close(question)
+
+        return save
+
+    def _close(self, failures: list[tuple[_Draft, RecordError]]) -> None:
+        """Before they are stored, so that no session joins them too late to fail with them."""
+        for draft, _ in failures:
+            self.questions.close(draft.question)
 
     def _checked(self, output: Output | RecordError) -> Output | RecordError:
         if isinstance(output, Output) and output.text is not None:
@@ -180,8 +201,6 @@ class _Transforming:
         sessions.fail(tx, {number: describe(error) for number, _, error in waiting}, passing)
         self.run.tell(tx, Notice.ENCRYPTED, [each for _, each, error in waiting if isinstance(error, EncryptedError)])
         self.run.count(tx, records_transformed=sum(not draft.is_answered for draft, _ in failures))
-        for draft, _ in failures:
-            self.questions.close(draft.question)
 
 
 def _row(

@@ -4,6 +4,7 @@ GIN finds the rows that have a word, but how often each has it takes a visit to 
 word. So each batch of memories is a segment, with a row for each stem that holds all of its postings there.
 """
 
+from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from itertools import compress, islice
@@ -68,10 +69,15 @@ class PostgresWords(WordIndexes):
                 yield segment, np.frombuffer(members, "<u4")
 
     def _insert(self, segment: int, inverted: Inverted) -> None:
+        sizes = inverted.sizes * POSTING.itemsize
         self._run(
-            "INSERT INTO keywords SELECT %s, stem, decode(postings, 'hex')"
-            " FROM unnest(string_to_array(%s, ' '), string_to_array(%s, ' ')) AS given (stem, postings)",
-            (segment, " ".join(inverted.stems), " ".join(inverted.as_hex())),
+            "INSERT INTO keywords SELECT %s, stem, substr(decode(%s, 'base64'), after + 1, size)"
+            " FROM unnest(%s::text[], %s::int[], %s::int[]) AS given (stem, after, size)",
+            (
+                segment,
+                b64encode(inverted.postings.tobytes()).decode(),
+                *map(array_literal, (inverted.stems, (sizes.cumsum() - sizes).tolist(), sizes.tolist())),
+            ),
         )
 
     def tidy(self) -> None:

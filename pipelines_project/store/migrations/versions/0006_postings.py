@@ -16,6 +16,7 @@ STATEMENTS = [
     " PRIMARY KEY (segment, stem)) WITH (toast_tuple_target = 8160)",
     "ALTER TABLE keyword_segments ALTER members SET STORAGE EXTERNAL",  # neither compresses well
     "ALTER TABLE keywords ALTER postings SET STORAGE EXTERNAL",
+    "ALTER TABLE sessions SET (fillfactor = 45)",  # a run updates each row, which is quick if its page has room
 ]
 
 

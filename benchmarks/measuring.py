@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+from zlib import crc32
 
 import psutil
 import yaml
@@ -56,7 +57,9 @@ def new_project(root: Path, docs: Path, provider: str, postgres: str | None = No
     subprocess.run([*PIPELINES, "init", docs], cwd=root, check=True, capture_output=True)
     extra = {"embedding": {"provider": provider}}
     if postgres:
-        extra["store"] = {"url": _new_database(postgres, f"benchmark_{root.name.replace('-', '_')}")}
+        extra["store"] = {
+            "url": _new_database(postgres, f"benchmark_{root.name}_{crc32(bytes(root.absolute())):x}".replace("-", "_"))
+        }
     with (root / "agent.yaml").open("a") as config:
         yaml.safe_dump(extra, config)
     return root

@@ -1,6 +1,6 @@
-"""Hybrid search of 100,000 chunks over HTTP, beside LanceDB's: idle, just after a start, and while texts are submitted.
+"""Hybrid search over HTTP, beside LanceDB's: idle, just after a start, and while texts are submitted.
 
-python -m benchmarks.search FOLDER [--peers-python PYTHON] [--postgres URL] [--only NAME ...]
+python -m benchmarks.search FOLDER [--notes N] [--peers-python PYTHON] [--postgres URL] [--only NAME ...]
 
 FOLDER keeps what is built, for the next time.
 """
@@ -23,14 +23,12 @@ import psutil
 
 from benchmarks import corpus
 from benchmarks.measuring import NO_TELEMETRY, PEERS, PIPELINES, free_port
-from benchmarks.search_corpus import FOLDERS, WARM_UP, build_index, build_notes, callers, load_notes, unit
+from benchmarks.search_corpus import WARM_UP, build_index, build_notes, crowds_among, load_notes, unit
 from pipelines_project.access.audit import AuditLog, Visitor
 from pipelines_project.config import load_settings
 from pipelines_project.model.access import Caller, Scope
 from pipelines_project.store import Store, identities, tokens
 
-SEEN = {"all": [list(range(FOLDERS))], "1 %": [[0, 100]], "50 callers": callers()}
-"""For each crowd, the folders of each caller in it."""
 FILTERS = {"where": {"where": "year>=2020"}, "under": {"under": "7"}, "context": {"context": 1, "per_document": 1}}
 
 
@@ -47,6 +45,9 @@ class Server:
     def get(self, path: str, token: str) -> bytes:
         self.connection.request("GET", path, headers={"Authorization": f"Bearer {token}"})
         return self.connection.getresponse().read()
+
+    def peak_megabytes(self) -> float:
+        return int(Path(f"/proc/{self.process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
     def settle(self) -> None:
         """Until it has loaded its caches."""
@@ -88,8 +89,11 @@ def report(name: str, case: str, seconds: list[float], note: str = "") -> None:
 
 def exact_cosines(windows, queries) -> np.ndarray:
     """By query and note."""
-    cosines = unit(np.concatenate(windows).astype(np.float32)) @ np.array([v for _, v in queries], np.float32).T
-    return np.maximum.reduceat(cosines, np.cumsum([0, *map(len, windows[:-1])])).T
+    asked, parts = np.array([vector for _, vector in queries], np.float32).T, []
+    for part in (windows[start : start + 20_000] for start in range(0, len(windows), 20_000)):
+        cosines = unit(np.concatenate(part).astype(np.float32)) @ asked
+        parts.append(np.maximum.reduceat(cosines, np.cumsum([0, *map(len, part[:-1])])))
+    return np.vstack(parts).T
 
 
 def recall(found: list[list[int]], cosines: np.ndarray, crowd: list[list[int]]) -> str:
@@ -100,12 +104,13 @@ def recall(found: list[list[int]], cosines: np.ndarray, crowd: list[list[int]]) 
 
 def compare(name: str, command: list, cwd: Path, crowds: dict[str, list[str]], queries, cosines) -> None:
     """Each crowd gets a fresh server, so that no query has been seen before."""
-    for crowd in SEEN:
+    for crowd, seen in crowds_among(cosines.shape[1]).items():
         with serving(command, cwd) as server:
             server.settle()
             seconds = server.ask(queries, crowds[crowd])[0][WARM_UP:]
             found = server.ask(queries, crowds[crowd], mode="vector")[1]
-        report(name, crowd, seconds, recall(found, cosines, SEEN[crowd]))
+            held = f"{server.peak_megabytes():.0f} MB, listening after {server.start_seconds:.0f} s"
+        report(name, crowd, seconds, f"{recall(found, cosines, seen)}, {held}")
 
 
 def under_strain(name: str, root: Path, crowds: dict[str, list[str]], queries) -> None:
@@ -124,7 +129,7 @@ def under_strain(name: str, root: Path, crowds: dict[str, list[str]], queries) -
             time.sleep(1)
             seconds = server.ask(queries * 2, crowds["50 callers"])[0]
             report(name, "... while texts are submitted", seconds, submitting.communicate()[0].strip())
-        print(f"{name:9} the server holds {psutil.Process(server.process.pid).memory_info().rss / 1e6:.0f} MB")
+        print(f"{name:9} the server held {server.peak_megabytes():.0f} MB")
 
 
 def audit_cost(name: str, root: Path) -> None:
@@ -139,9 +144,9 @@ def audit_cost(name: str, root: Path) -> None:
     print(f"{name:9} the audit log takes {(time.perf_counter() - started) / 2000 * 1000:.3f} ms for each search")
 
 
-def new_tokens(root: Path) -> dict[str, list[str]]:
+def new_tokens(root: Path, notes: int) -> dict[str, list[str]]:
     """People are in their folders' groups. One of them is in many more."""
-    crowds = SEEN | {"in 2,000 groups": [list(range(2000))]}
+    crowds = crowds_among(notes) | {"in 2,000 groups": [list(range(2000))]}
     people = {crowd: [f"{crowd} {number}" for number in range(len(seen))] for crowd, seen in crowds.items()}
     pairs = (pair for crowd in crowds for pair in zip(people[crowd], crowds[crowd], strict=True))
     with closing(Store.open(load_settings(root / "agent.yaml"))) as store, store.write() as tx:
@@ -155,19 +160,25 @@ def new_tokens(root: Path) -> dict[str, list[str]]:
 def main(options: argparse.Namespace) -> None:
     folder = options.folder.absolute()
     if not (folder / "queries.json").exists():
-        build_notes(folder)
+        build_notes(folder, options.notes)
     queries, (_, windows) = json.loads((folder / "queries.json").read_text()), load_notes(folder)
     for name, postgres in [("sqlite", None), *([("postgres", options.postgres)] * bool(options.postgres))]:
+        if not {name, f"{name}-strain"} & set(options.only):
+            continue
         if not (root := folder / f"search-{name}").exists():
             build_index(folder, root, postgres)
+        crowds = new_tokens(root, len(windows))
         if name in options.only:
-            compare(name, [*PIPELINES, "serve"], root, new_tokens(root), queries, exact_cosines(windows, queries))
+            compare(name, [*PIPELINES, "serve"], root, crowds, queries, exact_cosines(windows, queries))
         if f"{name}-strain" in options.only:
-            under_strain(name, root, new_tokens(root), queries)
+            under_strain(name, root, crowds, queries)
             audit_cost(name, root)
     if options.peers_python and "lancedb" in options.only:
         cosines = exact_cosines([unit(each).mean(axis=0, keepdims=True) for each in windows], queries)
-        crowds = {crowd: [",".join(map(str, folders)) for folders in seen] for crowd, seen in SEEN.items()}
+        crowds = {
+            crowd: [",".join(map(str, folders)) for folders in seen]
+            for crowd, seen in crowds_among(len(windows)).items()
+        }
         for name, tuning in {"lancedb": [], "... tuned": ["--ef", "400", "--refine", "4"]}.items():
             command = [options.peers_python, PEERS / "lancedb_hybrid.py", folder, *tuning]
             compare(name, command, folder, crowds | {"all": ["all"]}, queries, cosines)
@@ -177,6 +188,7 @@ if __name__ == "__main__":
     parts = ["sqlite", "sqlite-strain", "postgres", "postgres-strain", "lancedb"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--notes", type=int, default=100_000, help="when FOLDER is first built")
     parser.add_argument("--peers-python", type=lambda path: Path(path).absolute())
     parser.add_argument("--postgres", help="a server on which a database may be created")
     parser.add_argument("--only", nargs="*", choices=parts, default=parts)

@@ -1,4 +1,4 @@
-"""100,000 notes with vectors, for the search benchmark.
+"""Notes with vectors, for the search benchmark.
 
 Embedding them would take long, so only the manual is embedded. Each note is a stretch of one of its chunks, with the
 vectors of that stretch's windows, jittered.
@@ -26,23 +26,23 @@ from pipelines_project.model.vectors import quantize
 from pipelines_project.sources import Connector, End, Fetched, Page, Record
 from pipelines_project.store import Store, vectors
 
-NOTES, DIMENSIONS, QUERIES, WARM_UP = 100_000, 384, 200, 10
-FOLDERS = NOTES // corpus.NOTES_PER_FOLDER
+DIMENSIONS, QUERIES, WARM_UP = 384, 200, 10
 
 
 def unit(rows):
     return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
 
 
-def build_notes(folder: Path) -> None:
-    manual = new_project(folder / "manual", corpus.MANUAL, "local")
+def build_notes(folder: Path, notes: int) -> None:
+    if not (manual := folder / "manual").exists():
+        new_project(manual, corpus.MANUAL, "local")
     measure([*PIPELINES, "sync"], manual)
     settings = load_settings(manual / "agent.yaml")
     with Store.open(settings).read() as tx:
         query = "SELECT content, windows FROM memories JOIN vectors USING (hash) WHERE length(content) > 1100"
         chunks = tx.connection.exec_driver_sql(query).all()
     draw, noise, texts, windows = random.Random(3), np.random.default_rng(3), [], []
-    for number in range(NOTES):
+    for number in range(notes):
         content, data = draw.choice(chunks)
         start, rows = draw.randrange(len(content) - 1000), np.frombuffer(data, np.int8).reshape(-1, DIMENSIONS)
         rows = rows[start * len(rows) // len(content) :][: -(-1000 * len(rows) // len(content))]
@@ -68,10 +68,11 @@ def load_notes(folder: Path):
     return table["text"].to_pylist(), windows
 
 
-def callers() -> list[list[int]]:
-    """Fifty people, each with the folders that they may read: from one in a hundred to nearly all."""
-    draw = random.Random(5)
-    return [draw.sample(range(FOLDERS), size) for size in (2, 10, 40, 100, 190) * 10]
+def crowds_among(notes: int) -> dict[str, list[list[int]]]:
+    """For each crowd, the folders of each caller in it. The fifty see from one in a hundred to nearly all."""
+    draw, folders = random.Random(5), range(notes // corpus.NOTES_PER_FOLDER)
+    fifty = [draw.sample(folders, len(folders) * percent // 100) for percent in (1, 5, 20, 50, 95) * 10]
+    return {"all": [list(folders)], "1 %": [list(folders[::100])], "50 callers": fifty}
 
 
 class Notes(Connector):
@@ -106,8 +107,12 @@ def build_index(folder: Path, root: Path, postgres: str | None) -> None:
     settings, (texts, windows) = load_settings(path), load_notes(folder)
     store = Store.open(settings)
     model = Vectorizer(store, settings).index_model().id
-    for start in range(0, NOTES, 2000):
+    for start in range(0, len(texts), 2000):
         with store.write() as tx:
-            vectors.save(tx, model, dict(zip(map(digest, texts[start : start + 2000]), windows[start:], strict=False)))
+            vectors.save(
+                tx,
+                model,
+                dict(zip(map(digest, texts[start : start + 2000]), windows[start : start + 2000], strict=True)),
+            )
     took = measure([*PIPELINES, "sync", "--config", path], Path(__file__).parent.parent)
     print(f"{root.name}: synced in {took.seconds:.0f} s", flush=True)

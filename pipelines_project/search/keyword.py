@@ -53,12 +53,12 @@ class Keywords:
         for word in self._query.words:
             if (stem := stems.get(word)) and stem not in rarities:
                 ids, counts = self._occurrences(word, stem)
-                if 4 * view.count < len(view.lengths):  # most of them are out of sight
-                    kept = np.flatnonzero(view.visible.take(ids))
-                    ids, counts = ids[kept], counts[kept]
-                weights = counts / (view.relative_lengths.take(ids) * (K1 * B) + K1 * (1 - B) + counts)
-                in_sight = int(np.count_nonzero(weights > 0))
-                rarities[stem] = _rarity(in_sight, view.count) * emphasis.get(word, 1)
+                lengths = view.lengths.take(ids := ids.astype(np.intp))
+                if not lengths.all():
+                    kept = np.flatnonzero(lengths > 0)
+                    ids, counts, lengths = ids.take(kept), counts.take(kept), lengths.take(kept)
+                weights = counts / (lengths * (K1 * B / view.average_length) + K1 * (1 - B) + counts)
+                rarities[stem] = _rarity(len(ids), view.count) * emphasis.get(word, 1)
                 np.add.at(by_memory, ids, weights * (rarities[stem] * (K1 + 1)))
         total = sum(rarities.values()) or 1.0
         scores: Scores = by_memory[view.memories] / total

@@ -16,7 +16,7 @@ BLOCK_WINDOWS = 8192
 """As many as stay in the CPU's cache."""
 
 _SIGN_BLOCK = 32_768
-_STRIDE = 7  # the cutoff of a shortlist is judged from every seventh row
+_SAMPLED_NEAREST = 200  # the cutoff of a shortlist is judged from a sample that has this many of it
 _scanners = ThreadPoolExecutor(cores(), "scan")
 
 
@@ -40,9 +40,14 @@ class Matrix:
         _extend(self.norms, np.sqrt(np.maximum(np.asarray(numkong.dot(windows, windows)), 1)))
         _extend(self.owners, np.repeat(ids, sizes))
 
-    def rows_of(self, memory_ids: Sequence[int]) -> Ids:
-        self._make_room(ids := np.array(memory_ids, np.int64))
-        starts, sizes = self._spans[ids].T
+    def windows_of(self, chosen: NDArray[np.bool_]) -> int:
+        """About how many these memories have. `chosen` is by id."""
+        stride = len(self.owners) // 10_000 + 1
+        return stride * int(np.count_nonzero(chosen.take(self.owners[::stride])))
+
+    def rows_of(self, memory_ids: Sequence[int] | Ids) -> Ids:
+        self._make_room(ids := np.asarray(memory_ids, np.int64))
+        starts, sizes = self._spans.take(ids, axis=0).T
         rows: Ids = np.arange(sizes.sum()) + np.repeat(starts + sizes - sizes.cumsum(), sizes)
         return rows
 
@@ -82,14 +87,16 @@ class Signs:
         """Each has a column for each window, so that every pass over it is one long loop."""
         self._covered = 0
 
-    def nearest(self, query: Windows, eligible: NDArray[np.bool_], count: int) -> Ids:
-        """About `count` of the eligible rows, in rising order."""
+    def nearest(self, query: Windows, chosen: NDArray[np.bool_], count: int) -> Ids:
+        """About `count` rows of the chosen memories, in rising order."""
         self._catch_up()
-        bits = self._bits(query[None], np.linalg.norm(query[None], axis=1))
-        distances = np.hstack([np.bitwise_count(block ^ bits).sum(axis=0, dtype=np.uint16) for block in self._blocks])
-        sample = distances[::_STRIDE][eligible[::_STRIDE]]
-        cutoff = np.partition(sample, count // _STRIDE)[count // _STRIDE] if len(sample) > count else np.inf
-        return np.flatnonzero((distances <= cutoff) & eligible)
+        bits, owners = self._bits(query[None], np.linalg.norm(query[None], axis=1)), self._matrix.owners
+        distances = np.hstack(_spread(lambda block: np.bitwise_count(block ^ bits).sum(0, np.uint16), self._blocks))
+        stride = count // _SAMPLED_NEAREST + 1
+        sample = distances[::stride].compress(chosen.take(owners[::stride]))
+        cutoff = np.partition(sample, count // stride)[count // stride] if len(sample) > count // stride else np.inf
+        rows: Ids = np.flatnonzero(distances <= cutoff)
+        return rows.compress(chosen.take(owners.take(rows)))
 
     def _catch_up(self) -> None:
         windows, norms = self._matrix.windows, self._matrix.norms

@@ -1,11 +1,13 @@
 """Nearest memories by their best window: a scan in memory, or pgvector."""
 
-from weakref import WeakKeyDictionary
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipelines_project.model.vectors import Windows
+from pipelines_project.runtime.machine import cores
 from pipelines_project.search.matrix import Matrix, Signs
 from pipelines_project.search.neighbours import Neighbours
 from pipelines_project.search.visibility import Ids, View
@@ -18,6 +20,8 @@ SHORTLIST_SHARE = 0.01
 SHORTLIST_PER_RESULT = 60
 EXACT_UP_TO = 2000
 """On Postgres, a reader who sees no more memories than this gets an exact scan."""
+
+_beside = ThreadPoolExecutor(cores(), "nearest")
 
 
 def best(ids: Ids, scores: NDArray[np.float64], limit: int) -> list[int]:
@@ -38,31 +42,36 @@ class MatrixRanker:
         """The memories whose vectors may have arrived. `None` until the first load."""
         self._is_exact = once or dimensions < SHORTLIST_FROM_DIMENSIONS
         self._signs: Signs | None = None
-        self._in_sight: WeakKeyDictionary[View, NDArray[np.bool_]] = WeakKeyDictionary()
+
+    def __len__(self) -> int:
+        return len(self._matrix.owners)
 
     def expect(self, memory_ids: Ids) -> None:
         if self._due is not None and len(memory_ids):
             self._due = np.union1d(self._due, self._matrix.lacking(memory_ids))
 
-    def nearest(self, tx: Transaction, query: Windows, view: View, limit: int, also: list[int]) -> Neighbours:
-        """So many of the memories in sight, and those in `also`."""
+    def nearest(self, tx: Transaction, query: Callable[[], Windows], view: View, limit: int) -> Future[list[int]]:
+        """So many of the memories in sight. Make no other call until they are there."""
         self._catch_up(tx)
+        return _beside.submit(lambda: self._scan(query(), view, limit))
+
+    def neighbours(self, tx: Transaction, query: Windows, ids: list[int]) -> Neighbours:
+        return Neighbours(self._matrix, query, ids)
+
+    def _scan(self, query: Windows, view: View, limit: int) -> list[int]:
         ids, cosines = self._matrix.cosines(query, self._shortlist(query, view, limit))
         # With all that tie for the last place, since a memory's id mustn't decide.
-        nearest = (ids[cosines >= np.partition(cosines, -limit)[-limit]] if len(ids) > limit else ids).tolist()
-        return Neighbours(self._matrix, query, also + nearest)
+        return list((ids[cosines >= np.partition(cosines, -limit)[-limit]] if len(ids) > limit else ids).tolist())
 
     def _shortlist(self, query: Windows, view: View, limit: int) -> Ids:
-        if (in_sight := self._in_sight.get(view)) is None:
-            in_sight = self._in_sight[view] = view.visible.take(self._matrix.owners)
-        total = int(np.count_nonzero(in_sight))
+        total = self._matrix.windows_of(view.visible)
         wanted = max(int(total * SHORTLIST_SHARE), limit * SHORTLIST_PER_RESULT)
         if not self._is_exact and total > max(SHORTLIST_FROM_WINDOWS, wanted):
             self._signs = self._signs or Signs(self._matrix)
-            rows = self._signs.nearest(query, in_sight, wanted)
+            rows = self._signs.nearest(query, view.visible, wanted)
             if np.count_nonzero(np.diff(self._matrix.owners[rows])) >= limit:  # a few long chunks may own them all
                 return rows
-        return np.flatnonzero(in_sight)
+        return self._matrix.rows_of(np.flatnonzero(view.visible))
 
     def _catch_up(self, tx: Transaction) -> None:
         if self._due is None:
@@ -83,14 +92,22 @@ class PostgresRanker:
         self._in_memory = None if once else MatrixRanker(model_id, dimensions, once)
 
     def expect(self, memory_ids: Ids) -> None:
-        if self._in_memory:
+        if self._in_memory is not None:
             self._in_memory.expect(memory_ids)
 
-    def nearest(self, tx: Transaction, query: Windows, view: View, limit: int, also: list[int]) -> Neighbours:
-        if self._in_memory and not pgvector.has_index(tx, self._model_id):
-            return self._in_memory.nearest(tx, query, view, limit, also)
-        self._in_memory = None
-        ids, matrix = also + _nearest(tx, self._model_id, query, view, limit), Matrix(len(query))
+    def nearest(self, tx: Transaction, query: Callable[[], Windows], view: View, limit: int) -> Future[list[int]]:
+        if self._in_memory is not None:
+            is_too_small = 0 < len(self._in_memory) <= pgvector.INDEX_FROM_WINDOWS
+            if is_too_small or not pgvector.has_index(tx, self._model_id):
+                return self._in_memory.nearest(tx, query, view, limit)
+        self._in_memory, found = None, Future[list[int]]()
+        found.set_result(_nearest(tx, self._model_id, query(), view, limit))
+        return found
+
+    def neighbours(self, tx: Transaction, query: Windows, ids: list[int]) -> Neighbours:
+        if self._in_memory is not None:
+            return self._in_memory.neighbours(tx, query, ids)
+        matrix = Matrix(len(query))
         if rows := vectors.of_memories(tx, self._model_id, ids):
             matrix.add(rows)
         return Neighbours(matrix, query, ids)

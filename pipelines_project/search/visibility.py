@@ -37,10 +37,8 @@ class View:
         return int(np.count_nonzero(self.visible))
 
     @cached_property
-    def relative_lengths(self) -> NDArray[np.float64]:
-        """By memory id: its length over the average in sight, or infinity if it is out of sight."""
-        average = self.lengths.sum(dtype=np.float64) / self.count
-        return np.where(self.visible, self.lengths / average, np.inf)
+    def average_length(self) -> np.float64:
+        return np.float64(self.lengths.sum(dtype=np.float64) / self.count)
 
     @cached_property
     def documents(self) -> tuple[Ids, Ids]:

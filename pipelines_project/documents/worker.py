@@ -28,6 +28,8 @@ LEASE_SECONDS = 60.0
 QUICK_BATCH = 128
 LANES = (True, False, False, False, False)
 """For each thread, whether it takes the quick jobs."""
+REST_PER_SECOND, LONGEST_REST_SECONDS = 8, 1.0
+"""When texts keep coming but fill no batch, a rest gathers them, since every batch slows the searches beside it."""
 
 
 class DocumentWorker:
@@ -83,7 +85,11 @@ class DocumentWorker:
         while not self._stopped.is_set():
             alarm.clear()
             try:
-                self._drain(quick)
+                started = time.monotonic()
+                if size := self._take_batch(quick):
+                    if quick and alarm.is_set() and size < QUICK_BATCH:
+                        self._stopped.wait(min(REST_PER_SECOND * (time.monotonic() - started), LONGEST_REST_SECONDS))
+                    continue
                 with self._store.read() as tx:
                     due = jobs.next_due(tx, quick)
             except Exception as error:
@@ -92,13 +98,21 @@ class DocumentWorker:
             alarm.wait(self._interval if due is None else min(max(due - time.time(), 0.01), self._interval))
 
     def _drain(self, quick: bool) -> None:
-        while batch := self._claim(lease := uuid4().hex, quick):
-            try:
-                self._ingester.ingest(batch, quick)
-            finally:
-                with self._lock:
-                    del self._batches[lease]
-                    self.outcomes.update(batch.outcomes)
+        while self._take_batch(quick):
+            pass
+
+    def _take_batch(self, quick: bool) -> int:
+        """Returns how many jobs it had."""
+        if not (batch := self._claim(lease := uuid4().hex, quick)):
+            return 0
+        size = len(batch.items)
+        try:
+            self._ingester.ingest(batch, quick)
+        finally:
+            with self._lock:
+                del self._batches[lease]
+                self.outcomes.update(batch.outcomes)
+        return size
 
     def _claim(self, lease: str, quick: bool) -> Batch | None:
         with self._lock:  # so that stopping sees every batch

@@ -1,5 +1,5 @@
-PYTHON ?= python3
-TORCH ?= torch==2.13.0
+PYTHON ?= python$(shell cat .python-version)
+TORCH_ENV ?= .pipelines/torch
 # One more than the cores, since many tests wait for a server.
 WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 BIN := .venv/bin
@@ -17,12 +17,11 @@ demo: .venv/installed
 test: .venv/installed
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup
 
-# The torch extra holds some libraries back, so it is tested apart. TORCH names the build to install.
+# The torch extra holds some libraries back, so it is tested apart. TORCH_ENV may be one that has a CPU build of torch.
 test-torch: .venv/installed
-	$(PYTHON) -m venv .pipelines/torch
-	.pipelines/torch/bin/pip install --quiet --no-compile '$(TORCH)'
-	$(BIN)/uv pip install --quiet --python .pipelines/torch/bin/python --editable ".[torch]" pytest pytest-timeout pytest-xdist
-	.pipelines/torch/bin/pytest pipelines_project_tests/embedding/test_torch.py
+	[ -x $(TORCH_ENV)/bin/python ] || $(PYTHON) -m venv $(TORCH_ENV)
+	$(BIN)/uv pip install --quiet --python $(TORCH_ENV)/bin/python --editable ".[torch]" pytest pytest-timeout pytest-xdist
+	$(TORCH_ENV)/bin/pytest pipelines_project_tests/embedding/test_torch.py
 
 lint: .venv/installed
 	$(BIN)/ruff check

@@ -56,7 +56,7 @@ class FakeS3:
                 body = self.answer(target)
                 head = f"HTTP/1.1 200 OK\r\n{HEADERS}\r\nContent-Length: {len(body)}\r\n\r\n"
                 writer.write((head if method == "HEAD" else head + body).encode())
-        except (asyncio.IncompleteReadError, ConnectionError):
+        except asyncio.IncompleteReadError, ConnectionError:
             writer.close()
 
     def answer(self, target: str) -> str:

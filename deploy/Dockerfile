@@ -1,5 +1,5 @@
 # From the repository's root:  docker build --file deploy/Dockerfile --tag pipelines .
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 COPY pyproject.toml README.md /source/
 COPY pipelines_project /source/pipelines_project

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 @pytest.fixture
-def scratch_project(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch) -> "ProjectResource":
+def scratch_project(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch) -> ProjectResource:
     """`agent.yaml` with an empty store of the test's own, for an op's `pipelines_project`.
 
     Until the test ends, every job and command that it runs uses that store too.

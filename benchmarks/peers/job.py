@@ -32,7 +32,7 @@ class Job(argparse.Namespace):
     int8: bool
 
     @classmethod
-    def from_arguments(cls) -> "Job":
+    def from_arguments(cls) -> Job:
         parser = argparse.ArgumentParser()
         parser.add_argument("docs", type=Path)
         parser.add_argument("state", type=Path)

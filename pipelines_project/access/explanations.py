@@ -135,7 +135,7 @@ def _age(read_at: float | None) -> str:
 
 def _ago(seconds: float) -> str:
     size, unit = next(each for each in _UNITS if seconds >= 2 * each[0] or each[0] == 1)
-    return f"{seconds // size:,.0f} {unit} ago"
+    return f"{seconds // size:,.0f} {unit} ago" if seconds >= 2 else "just now"
 
 
 def _some(names: list[str]) -> str:

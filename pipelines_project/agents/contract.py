@@ -2,15 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from typing import Generic, TypeVar
 
 from msgspec import Struct
 
 from pipelines_project.model.errors import RecordError
 from pipelines_project.model.text import Json
-
-Key = TypeVar("Key")
-Value = TypeVar("Value")
 
 
 class Output(Struct, kw_only=True, gc=False):
@@ -60,14 +56,14 @@ class Usage(Struct, kw_only=True, omit_defaults=True):
     messages: list[Json] = []
 
 
-class Answer(Struct, Generic[Value], gc=False):
+class Answer[Value](Struct, gc=False):
     value: Value | RecordError
     usage: Usage | None = None
     basis: Task | None = None
     """From a chain: the record as its first agent left it, which is all that the judge may see."""
 
 
-class Agent(ABC, Generic[Value]):
+class Agent[Value](ABC):
     """A worker is an `Agent[Output]` and a judge an `Agent[Verdict]`. Construction loads no client."""
 
     fingerprint: str
@@ -82,7 +78,7 @@ class Agent(ABC, Generic[Value]):
     """For a judge: whether it needs the text that the worker was given."""
 
     @abstractmethod
-    def answer(
+    def answer[Key](
         self,
         batches: Iterable[list[tuple[Key, Task]]],
         proceed: Callable[[], bool],
@@ -100,13 +96,13 @@ class Agent(ABC, Generic[Value]):
         return 0
 
 
-class InstantAgent(Agent[Value]):
+class InstantAgent[Value](Agent[Value]):
     """An agent so quick that it answers whole batches on the calling thread."""
 
     @abstractmethod
     def answer_one(self, task: Task) -> Value: ...
 
-    def answer(
+    def answer[Key](
         self,
         batches: Iterable[list[tuple[Key, Task]]],
         proceed: Callable[[], bool],

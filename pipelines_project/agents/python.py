@@ -14,7 +14,7 @@ import msgspec
 from msgspec.structs import replace
 from pydantic_core import to_jsonable_python
 
-from pipelines_project.agents.contract import Answer, Output, Task, Usage, Value, Verdict
+from pipelines_project.agents.contract import Answer, Output, Task, Usage, Verdict
 from pipelines_project.agents.failures import raised_by
 from pipelines_project.agents.pace import Pace
 from pipelines_project.agents.source_code import code_fingerprint
@@ -26,7 +26,7 @@ from pipelines_project.model.errors import ConfigError, RecordError, Unavailable
 from pipelines_project.model.text import as_title, clean, digest, from_json, to_json
 
 
-class PythonAgent(ThreadedAgent[Value]):
+class PythonAgent[Value](ThreadedAgent[Value]):
     batch_size = 256
 
     def __init__(self, name: str, agent: PythonAgentSettings, read: Callable[[Any], Value], settings: Settings) -> None:
@@ -82,7 +82,7 @@ def as_output(result: Any) -> Output:
     output = result if isinstance(result, Output) else Output(fields=result)
     try:
         fields = from_json(to_json(to_jsonable_python(output.fields, fallback=msgspec.to_builtins)))
-    except (TypeError, ValueError, RecursionError):
+    except TypeError, ValueError, RecursionError:
         raise RecordError("The worker returned fields that can't be written as JSON") from None
     if not isinstance(fields, dict):
         raise RecordError(f"A worker should return an Output or its fields, not {type(output.fields).__name__}")

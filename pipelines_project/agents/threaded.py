@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from queue import Empty, SimpleQueue
 from threading import Event, Thread, get_ident
-from typing import Generic
 
-from pipelines_project.agents.contract import Agent, Answer, Key, Task, Value
+from pipelines_project.agents.contract import Agent, Answer, Task
 from pipelines_project.model.errors import TransientError, UnavailableError
 
 _GATHER_SECONDS = 0.02  # answers that finish this close together share a transaction
@@ -21,14 +20,14 @@ class Stopped(Exception):
     """The run is ending, so this task is left unanswered for the next."""
 
 
-class ThreadedAgent(Agent[Value]):
+class ThreadedAgent[Value](Agent[Value]):
     concurrency: int
 
     @abstractmethod
     def start(self, stop: Event) -> AbstractContextManager[Callable[[Task], Answer[Value]]]:
         """Load what the work needs, and give the function that answers one task. What that raises ends the run."""
 
-    def answer(
+    def answer[Key](
         self,
         batches: Iterable[list[tuple[Key, Task]]],
         proceed: Callable[[], bool],
@@ -64,7 +63,7 @@ class ThreadedAgent(Agent[Value]):
             raise crew.failure
 
 
-class _Crew(Generic[Key, Value]):
+class _Crew[Key, Value]:
     """Daemon threads, unlike an executor's, so that one stuck in a call or a back-off can't hold up Ctrl-C."""
 
     def __init__(self, answer_one: Callable[[Task], Answer[Value]], size: int, stop: Event) -> None:
@@ -76,7 +75,7 @@ class _Crew(Generic[Key, Value]):
         self._tasks: SimpleQueue[tuple[Key, Task] | None] = SimpleQueue()
         self._answers: SimpleQueue[tuple[Key, Answer[Value]] | None] = SimpleQueue()
 
-    def __enter__(self) -> "_Crew[Key, Value]":
+    def __enter__(self) -> _Crew[Key, Value]:
         for _ in range(self._size):
             Thread(target=self._work, name="agent", daemon=True).start()
         return self

@@ -24,9 +24,9 @@ def _capacity() -> int:
 
 
 class Connection(HttpToolsProtocol):
-    _awaited: ClassVar[dict["Connection", None]] = {}
+    _awaited: ClassVar[dict[Connection, None]] = {}
     """Those whose client we are waiting for, the longest wait first."""
-    _unsent: ClassVar[dict["Connection", int]] = {}
+    _unsent: ClassVar[dict[Connection, int]] = {}
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         self._timers: dict[str, asyncio.TimerHandle] = {}

@@ -2,15 +2,11 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 MAX_GROUP = 256
 
 
-class Grouped(Generic[Item, Result]):
+class Grouped[Item, Result]:
     """Calls `work` in a thread, with all that arrived during its last call. A lone item never waits."""
 
     def __init__(self, work: Callable[[list[Item]], Sequence[Result]]) -> None:

@@ -52,7 +52,7 @@ def create_server(reading: Reading, visitor_of: Callable[[Call[None]], Visitor])
         context: Context = 0,
         per_document: PerDocument = None,
     ) -> Json:
-        """Find passages by their words and their meaning, best first. Put a phrase in double quotes.
+        """Find chunks of documents by their words and their meaning, best first. Put a phrase in double quotes.
 
         A low `similarity` suggests that nothing fits. Cite a result by its `path`, `page` and `section`.
         """

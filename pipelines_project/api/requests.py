@@ -35,7 +35,7 @@ class Uploads(BaseModel):
         for name in fields.keys() & {"metadata", "acl"}:
             try:
                 fields[name] = json.loads(fields[name])
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 raise ValueError(f"{name}: should be a JSON object") from None
         return Described.model_validate(fields)
 

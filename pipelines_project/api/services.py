@@ -46,7 +46,7 @@ class Services:
         return Library(self.store, self.settings, caller)
 
     @cached_property
-    def mcp(self) -> "McpOverHttp":
+    def mcp(self) -> McpOverHttp:
         """Loaded by its first request, since most servers get none and the SDK is slow to import."""
         if find_spec("mcp") is None:
             raise HTTPException(501, str(MissingExtraError("/mcp", "mcp")))
@@ -66,7 +66,7 @@ class Services:
             return tokens.look_up(tx, secrets)
 
 
-def _sign_in(store: Store, settings: Settings) -> "SignIn | None":
+def _sign_in(store: Store, settings: Settings) -> SignIn | None:
     if settings.auth.oidc is None:
         return None
     from pipelines_project.access.sign_in import SignIn

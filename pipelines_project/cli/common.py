@@ -30,7 +30,7 @@ def choose_config(config: ConfigOption = None) -> None:
 
 
 @contextmanager
-def project(config: Path | None) -> Iterator[tuple["Settings", "Store"]]:
+def project(config: Path | None) -> Iterator[tuple[Settings, Store]]:
     from pipelines_project.config import load_settings
     from pipelines_project.store import Store
 
@@ -39,7 +39,7 @@ def project(config: Path | None) -> Iterator[tuple["Settings", "Store"]]:
         yield settings, store
 
 
-def chosen_keys(settings: "Settings", keys: list[str] | str | None) -> list[str]:
+def chosen_keys(settings: Settings, keys: list[str] | str | None) -> list[str]:
     """The pipelines named, once each is known to exist, or else all of them."""
     named = [keys] if isinstance(keys, str) else list(dict.fromkeys(keys or []))
     for key in named:

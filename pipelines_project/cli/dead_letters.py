@@ -14,7 +14,7 @@ from pipelines_project.model.text import clean
 if TYPE_CHECKING:
     from pipelines_project.config import Settings
 
-app = typer.Typer(help="List, add, retry and dismiss failed records.", no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(help="List, add, retry and dismiss dead letters.", no_args_is_help=True, rich_markup_mode=None)
 
 Records = Annotated[list[str] | None, typer.Option("--record", metavar="ID", help="A record's id. May be repeated.")]
 RunFilter = Annotated[str | None, typer.Option("--run", metavar="ID", help="Only those that last failed in this run.")]
@@ -37,7 +37,7 @@ def list_(
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
-    """Show the failed records and their causes."""
+    """Show the dead letters and their causes."""
     from pipelines_project.store import dead_letters
 
     with project(config) as (settings, store), store.read() as tx:
@@ -82,7 +82,7 @@ def retry(
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
-    """Fetch the failed records again and process them afresh."""
+    """Fetch the dead letters' records again and process them afresh."""
     ids = tuple(clean(record_id) for record_id in records or ())
     options = RunOptions(retry=True, records=ids, retry_run_id=run, retry_origin=origin)
     run_pipelines(config, key, options, as_json)
@@ -110,7 +110,7 @@ def dismiss(
         say(f"Dismissed {dismissed:,}.")
 
 
-def _one_key(settings: "Settings", key: str | None) -> str:
+def _one_key(settings: Settings, key: str | None) -> str:
     if len(keys := chosen_keys(settings, key)) != 1:
         raise ConfigError(f"Name the pipeline: one of {', '.join(keys)}")
     return keys[0]

@@ -20,7 +20,7 @@ DocumentId = Annotated[str, typer.Argument(metavar="ID")]
 
 
 @contextmanager
-def _library(config: Path | None, caller: Caller = ADMIN) -> Iterator["Library"]:
+def _library(config: Path | None, caller: Caller = ADMIN) -> Iterator[Library]:
     from pipelines_project.documents.library import Library
 
     with common.project(config) as (settings, store):
@@ -90,4 +90,4 @@ def delete(
     if as_json:
         print_json(result)
     else:
-        say(f"Deleted, with {result['memoriesRemoved']:,} memories that no other document shares.")
+        say(f"Deleted, with {result['memoriesRemoved']:,} chunks that no other document shares.")

@@ -88,7 +88,7 @@ def run_pipelines(config: Path | None, keys: list[str] | str | None, options: Ru
     raise typer.Exit(min(exit_codes - {0}, default=0))
 
 
-def _report(pipeline: "Pipeline", run: Json, failure: PipelinesError | None) -> set[int]:
+def _report(pipeline: Pipeline, run: Json, failure: PipelinesError | None) -> set[int]:
     """Say at once what needs attention. Returns the exit codes that the run calls for."""
     from pipelines_project.monitoring.asset_checks import no_large_deletion
     from pipelines_project.store import dead_letters

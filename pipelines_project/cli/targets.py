@@ -43,7 +43,7 @@ def sync(
 
 
 def catch_up(
-    settings: "Settings", instance: "DagsterInstance", names: Iterable[str], rebuild: bool = False
+    settings: Settings, instance: DagsterInstance, names: Iterable[str], rebuild: bool = False
 ) -> tuple[list[Json], int]:
     """The runs' summaries, and the exit code that they call for."""
     summaries, codes = [], []

@@ -22,7 +22,7 @@ def compile_condition(expression: str) -> Callable[..., object]:
         names = meta.find_undeclared_variables(sandbox.parse("{{ " + expression + " }}"))
     except TemplateSyntaxError as error:
         raise ValueError(f"isn't a valid expression: {error.message}") from None
-    except (RecursionError, SyntaxError):
+    except RecursionError, SyntaxError:
         raise ValueError("is nested too deeply") from None
     if unknown := names - VARIABLES:
         raise ValueError(f"`{min(unknown)}` is unknown. A condition can use `output`, `text` and `metadata`")

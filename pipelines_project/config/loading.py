@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Hashable, Mapping
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,9 @@ def load_settings(given: str | Path | None = None, additions: Additions = NONE) 
     dotenv = {name: value for name, value in dotenv_values(path.parent / ".env", encoding="utf-8-sig").items() if value}
     variables = _Variables(dotenv | dict(os.environ))
     try:
-        text = path.read_bytes() if additions.needs_file or path.exists() else b""
+        text = b""
+        with nullcontext() if additions.needs_file else suppress(FileNotFoundError):
+            text = path.read_bytes()
         data = variables.fill(_with(additions, yaml.load(text, _Loader) or {}), ())
         settings = Settings.model_validate(data, context={"root": path.parent}, by_name=additions is not NONE)
     except FileNotFoundError:

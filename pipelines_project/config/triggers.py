@@ -54,7 +54,7 @@ def _longest_gap(expression: str) -> timedelta:
 def _timezone(name: str) -> str:
     try:
         return ZoneInfo(name).key
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise ValueError("should be an IANA time zone, such as Europe/Berlin") from None
 
 

@@ -5,7 +5,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import repeat
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Struct
 
@@ -26,8 +26,6 @@ from pipelines_project.store import (
     records,
     texts,
 )
-
-Kind = TypeVar("Kind", bound=do.Action)
 
 _SETTLED = {"owed_at": None, "owed_afresh": False}
 
@@ -97,7 +95,7 @@ class _Batch:
         self._changed: dict[Op, set[int]] = {"upsert": set(), "access": set(), "delete": set()}
         self._erased_keys: list[str] = []
 
-    def every(self, kind: type[Kind]) -> list[Kind]:
+    def every[Kind: do.Action](self, kind: type[Kind]) -> list[Kind]:
         return self._by_kind[kind]
 
     def close_records(self) -> None:

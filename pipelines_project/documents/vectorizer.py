@@ -28,7 +28,7 @@ class Vectorizer:
         self._settings = settings
         self.has_model = settings.embedding.provider != "none"
 
-    def following_index(self) -> "Vectorizer":
+    def following_index(self) -> Vectorizer:
         """For a process that outlives a `reembed`: one with the model that the index has now."""
         with self._store.read() as tx:
             model = vectors.active_model(tx)

@@ -12,11 +12,11 @@ from pipelines_project.model.errors import PipelinesError
 if TYPE_CHECKING:
     from pipelines_project.embedding.contract import Embedder
 
-_loaded: dict[tuple[EmbeddingSettings, Path | None, bool], "Embedder"] = {}
+_loaded: dict[tuple[EmbeddingSettings, Path | None, bool], Embedder] = {}
 _loading = threading.Lock()
 
 
-def embedder_for(settings: Settings, patient: bool = True) -> "Embedder":
+def embedder_for(settings: Settings, patient: bool = True) -> Embedder:
     """Loads the model on first use, once per process. Not for the provider `none`.
 
     One that isn't `patient` has someone waiting for it, so it doesn't sit out a server's throttling.
@@ -48,7 +48,7 @@ def _folder(settings: Settings) -> Path | None:
     return folder if folder.is_dir() else None
 
 
-def _load(settings: EmbeddingSettings, folder: Path | None, patient: bool) -> "Embedder":
+def _load(settings: EmbeddingSettings, folder: Path | None, patient: bool) -> Embedder:
     if settings.provider == "openai":
         from pipelines_project.embedding.openai import OpenAiEmbedder
 

@@ -96,7 +96,7 @@ def _read(response: Response, expected: int) -> Answer:
         vectors = np.array([by_index[index]["embedding"] for index in range(expected)], np.float32)
         if len(answer["data"]) == expected and vectors.ndim == 2 and np.isfinite(vectors).all():
             return Answer(quantize(vectors), int((answer.get("usage") or {}).get("prompt_tokens") or 0))
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except ValueError, LookupError, TypeError, AttributeError:
         pass
     raise RecordError("The embedding provider's answer doesn't hold one vector per text")
 

@@ -71,7 +71,7 @@ class ModelFiles:
             return Path(hf_hub_download(self.name, file, revision=commit))
         except errors.RemoteEntryNotFoundError:
             return None
-        except (errors.HFValidationError, errors.RepositoryNotFoundError):
+        except errors.HFValidationError, errors.RepositoryNotFoundError:
             raise ConfigError(
                 f"embedding.model: `{self.name}` is neither a folder nor a model on huggingface.co"
             ) from None

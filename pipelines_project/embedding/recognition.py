@@ -35,7 +35,7 @@ def probe(settings: Settings, patient: bool = True) -> bytes:
     return vector
 
 
-def embed_as(settings: Settings, known_probe: bytes, texts: list[str]) -> "list[Windows | RecordError] | None":
+def embed_as(settings: Settings, known_probe: bytes, texts: list[str]) -> list[Windows | RecordError] | None:
     """`None` if another model answers. A server may change its model at any moment, so each batch has the probe."""
     embedder, overlap = embedder_for(settings), settings.documents.chunk_overlap
     if settings.embedding.runs_here:
@@ -44,7 +44,7 @@ def embed_as(settings: Settings, known_probe: bytes, texts: list[str]) -> "list[
     return results if is_alike(as_probe(vector, embedder.variant), known_probe) else None
 
 
-def as_probe(result: "Windows | RecordError", variant: str = "") -> bytes:
+def as_probe(result: Windows | RecordError, variant: str = "") -> bytes:
     if isinstance(result, RecordError):
         raise UnavailableError(f"{result}. It refuses even a short one: check embedding.model")
     return result.tobytes() + (_VARIANT_FOLLOWS + variant.encode() if variant else b"")
@@ -58,7 +58,7 @@ def is_alike(one: bytes, other: bytes) -> bool:
     if one == other or len(one) != len(other) or variant_of(one) != variant_of(other):
         return one == other
     first, second = (memoryview(each.partition(_VARIANT_FOLLOWS)[0]).cast("b") for each in (one, other))
-    return bool(sum(map(mul, first, second)) > LEAST_COSINE * hypot(*first) * hypot(*second))
+    return bool(sum(map(mul, first, second, strict=True)) > LEAST_COSINE * hypot(*first) * hypot(*second))
 
 
 def reaching(

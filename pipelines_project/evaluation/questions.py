@@ -72,7 +72,7 @@ def _cell(name: str, cell: str) -> Any:
 def _parsed(text: str) -> Any:
     try:
         value = json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         value = None
     return value if isinstance(value, dict | list) else "it isn't a JSON object"
 

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from importlib.util import find_spec
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from pipelines_project.extraction.formats import identify
 from pipelines_project.extraction.kinds import MAX_FILE_BYTES
@@ -16,8 +16,7 @@ from pipelines_project.model.content import Extracted, File
 from pipelines_project.model.errors import RecordError
 from pipelines_project.model.text import clean
 
-Key = TypeVar("Key")
-Results = list[tuple[Key, Extracted | RecordError]]
+type Results[Key] = list[tuple[Key, Extracted | RecordError]]
 
 _VERSION = 1  # raise it when every format would give other text; each also has a version of its own
 
@@ -46,7 +45,7 @@ class Extractor:
         """Changes when the same bytes would give other text."""
         return f"{_VERSION}+ocr" if self._options.ocr else f"{_VERSION}"
 
-    def stream(self, batches: Iterable[list[tuple[Key, File]]]) -> Generator[Results[Key], None, None]:
+    def stream[Key](self, batches: Iterable[list[tuple[Key, File]]]) -> Generator[Results[Key]]:
         """One result per file, in any order and any grouping. Reads only a bounded way ahead."""
         running: _Running[Key] = _Running()
         allowance = _JOB_WEIGHT  # this much plain text is read here sooner than a process starts
@@ -88,7 +87,7 @@ class Extractor:
             return self._pool
 
 
-class _Job(NamedTuple, Generic[Key]):
+class _Job[Key](NamedTuple):
     keys: list[Key]
     files: list[File]
     weight: int
@@ -99,7 +98,7 @@ class _Job(NamedTuple, Generic[Key]):
         return [(key, as_result(outcome)) for key, outcome in zip(self.keys, outcomes, strict=True)]
 
 
-class _Running(Generic[Key]):
+class _Running[Key]:
     """The jobs of one stream that are in the pool."""
 
     def __init__(self) -> None:
@@ -128,7 +127,7 @@ class _Running(Generic[Key]):
             future.cancel()
 
 
-def _split(batch: list[tuple[Key, File]]) -> Iterator[_Job[Key]]:
+def _split[Key](batch: list[tuple[Key, File]]) -> Iterator[_Job[Key]]:
     keys: list[Key] = []
     files: list[File] = []
     weight, plain = 0, True
@@ -149,7 +148,9 @@ def _split(batch: list[tuple[Key, File]]) -> Iterator[_Job[Key]]:
         yield _Job(keys, files, weight, plain)
 
 
-def _with_failure_as_value(batches: Iterable[list[tuple[Key, File]]]) -> Iterator[list[tuple[Key, File]] | Exception]:
+def _with_failure_as_value[Key](
+    batches: Iterable[list[tuple[Key, File]]],
+) -> Iterator[list[tuple[Key, File]] | Exception]:
     try:
         yield from batches
     except Exception as error:

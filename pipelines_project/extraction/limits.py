@@ -28,7 +28,7 @@ class Options(Struct, frozen=True):
                 "Split the file, or raise `maxContentBytes`."
             )
 
-    def nested(self) -> "Options":
+    def nested(self) -> Options:
         """For a file inside this one."""
         if self.nesting == MAX_NESTING:
             raise LimitError(f"Attachments nest over the limit of {MAX_NESTING} deep. Save the inner one by itself.")

@@ -71,7 +71,7 @@ class Pool:
             return self._read(files, may_retry=False)
         raise PipelinesError(f"The parser processes don't start (exit code {code}). Check free memory and the install.")
 
-    def _own_process(self) -> "_Process":
+    def _own_process(self) -> _Process:
         thread = threading.get_ident()
         with self._lock:
             if self._closed:

@@ -26,7 +26,7 @@ _TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(?:\a|\x1
 def read(file: File, options: Options) -> Extracted:
     try:
         return _read(file, options)
-    except (RecordError, MemoryError, ImportError):  # a broken install is not the file's fault
+    except RecordError, MemoryError, ImportError:  # a broken install is not the file's fault
         raise
     except Exception as error:
         raise damaged(describe(error)) from None

@@ -30,7 +30,7 @@ def place_of(tx: Transaction, cursor: str | None) -> Place:
         return Place(None, changes.latest(tx))
     try:
         place = msgspec.msgpack.decode(base64.urlsafe_b64decode(cursor.strip() + "=="), type=Place)
-    except (ValueError, msgspec.MsgspecError):
+    except ValueError, msgspec.MsgspecError:
         raise ConfigError(_MALFORMED) from None
     marks = [place.start or place.end, place.end]
     if not all(0 <= number < 2**63 for number in (place.done, *(mark.position for mark in marks))):

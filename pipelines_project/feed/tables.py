@@ -25,7 +25,7 @@ class Rows:
     """They can be read once."""
     cursor: str
 
-    def to_pandas(self) -> "pd.DataFrame":
+    def to_pandas(self) -> pd.DataFrame:
         frame: pd.DataFrame = self.batches.read_pandas()
         frame.attrs["cursor"] = self.cursor
         return frame

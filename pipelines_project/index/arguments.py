@@ -2,10 +2,9 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from pydantic import ConfigDict, GetPydanticSchema, StrictBool, ValidationError, with_config
-from typing_extensions import TypedDict  # before Python 3.12, pydantic can't read typing's own
 
 from pipelines_project.documents.drafts import Name, Names
 from pipelines_project.model.access import Caller

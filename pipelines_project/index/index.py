@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar, Unpack, cast
+from typing import TYPE_CHECKING, Annotated, Any, Self, Unpack, cast
 
 import msgspec
 from pydantic import Field, InstanceOf, StrictBool, StrictStr, validate_call
@@ -31,22 +31,21 @@ if TYPE_CHECKING:
 else:
     Rows = Any  # Arrow is slow to import, and only `chunk_table` needs it
 
-_Method = TypeVar("_Method", bound=Callable[..., Any])
 _Seconds = Annotated[float, Field(ge=0)]
 
 
-def _checked(method: _Method) -> _Method:
+def _checked[Method: Callable[..., Any]](method: Method) -> Method:
     """The index must be open, and the arguments as they are annotated."""
     validated = validate_call(method)
 
     @wraps(method)
-    def call(self: "Index", /, *arguments: Any, **named: Any) -> Any:
+    def call(self: Index, /, *arguments: Any, **named: Any) -> Any:
         if self.closed:
             raise ConfigError(CLOSED)
         with as_config_errors():
             return validated(self, *arguments, **named)
 
-    return cast(_Method, call)
+    return cast(Method, call)
 
 
 class Index:

@@ -57,7 +57,7 @@ class Permissions(Struct, frozen=True, dict=True, omit_defaults=True):
     """More ACLs, named as in `grants`. A reader must pass every one of these too."""
 
     @classmethod
-    def of(cls, acl: Acl, *restrictions: Acl) -> "Permissions":
+    def of(cls, acl: Acl, *restrictions: Acl) -> Permissions:
         return cls(acl, acl, restrictions)
 
     @cached_property
@@ -69,7 +69,7 @@ class Permissions(Struct, frozen=True, dict=True, omit_defaults=True):
         """The access rule: a reader needs a grant in each of these. The first also says who may edit."""
         return self.grants, *self.restrictions
 
-    def and_also(self, other: "Permissions") -> "Permissions":
+    def and_also(self, other: Permissions) -> Permissions:
         more = [each for each in other.required if each not in self.required]
         return Permissions(self.acl, self.grants, (*self.restrictions, *more))
 

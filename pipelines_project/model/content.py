@@ -59,7 +59,7 @@ class Layout(Struct, omit_defaults=True, gc=False):
     outline: tuple[Place, ...] = ()
 
     @classmethod
-    def of(cls, extracted: Extracted) -> "Layout":
+    def of(cls, extracted: Extracted) -> Layout:
         return cls(
             extracted.content_type,
             extracted.title,

@@ -105,7 +105,7 @@ def _filter(field: str, test: str, given: Any) -> Filter:
 def _from_json(text: str, called: str) -> Json:
     try:
         return dict(json.loads(text))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise ConfigError(f"{called} starts with `{{`, but isn't a JSON object") from None
 
 

@@ -93,5 +93,5 @@ def iso_date(given: object) -> str | None:
 
             return timestamp(parsedate_to_datetime(given).timestamp())
         return timestamp(given) if isinstance(given, int | float) else None
-    except (ValueError, OverflowError, OSError):
+    except ValueError, OverflowError, OSError:
         return None

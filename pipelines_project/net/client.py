@@ -27,7 +27,7 @@ USER_AGENT = "pipelines"
 MAX_BYTES = 64 * 1024 * 1024
 MAX_REDIRECTS = 10
 _HEADERS = {"User-Agent": USER_AGENT, "Accept": "*/*", "Accept-Encoding": "gzip"}
-_current: ContextVar["_Call"] = ContextVar("call")
+_current: ContextVar[_Call] = ContextVar("call")
 
 logging.getLogger("httpx").addFilter(lambda _: not _current.get(None))  # it would log our URLs, tokens and all
 
@@ -109,7 +109,7 @@ class HttpClient:
     def close(self) -> None:
         self._http.close()
 
-    def _retried(self, request: httpx.Request, call: "_Call") -> Response:
+    def _retried(self, request: httpx.Request, call: _Call) -> Response:
         backoff, failures = self._backoff_of(origin(call.url)), count(1)
 
         def take_turn(_: RetryCallState) -> None:
@@ -144,7 +144,7 @@ class _Credentials(httpx.Auth):
     def __init__(self, headers: Callable[[bool], Mapping[str, str]]) -> None:
         self._headers, self._lock = headers, threading.Lock()
 
-    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response]:
         for was_refused in (False, True):
             with self._lock:  # of all the threads that held the expired token, only the first renews it
                 headers = self._headers(False)
@@ -170,7 +170,7 @@ class _Call:
         self.began, entered, name = time.monotonic(), _current.set(self), redact(self.url)
         try:
             return cast(Response, client.send(request).extensions["response"])
-        except (httpx.LocalProtocolError, UnicodeEncodeError):  # their messages quote the header
+        except httpx.LocalProtocolError, UnicodeEncodeError:  # their messages quote the header
             raise RecordError(f"A header for {name} holds a character that HTTP forbids") from None
         except httpx.TooManyRedirects:
             raise RecordError(f"{name} redirects more than {MAX_REDIRECTS} times") from None

@@ -13,7 +13,7 @@ def parse(url: str, base: httpx.URL | None = None) -> httpx.URL:
     try:
         parsed = base.join(url) if base else httpx.URL(url)
         is_http = parsed.scheme in ("http", "https") and parsed.host
-    except (httpx.InvalidURL, ValueError):
+    except httpx.InvalidURL, ValueError:
         raise RecordError("The URL is malformed") from None
     if not is_http:
         raise ForbiddenAddressError("Only URLs that start with http:// or https:// and name a host can be fetched")

@@ -1,6 +1,6 @@
 """What the ops work with. Anyone who reaches the UI can read and override run config, so these have none."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import dagster as dg
 from pydantic import PrivateAttr
@@ -12,8 +12,6 @@ from pipelines_project.runtime.processes import this_process
 from pipelines_project.sources import Connector
 from pipelines_project.store import Store, pipelines
 from pipelines_project.sync.pipeline import Pipeline
-
-ResourceT = TypeVar("ResourceT")
 
 
 class ProjectResource(dg.ConfigurableResource["ProjectResource"]):
@@ -51,7 +49,7 @@ class SourceResource(dg.ConfigurableResource["SourceResource"]):
         return pipeline.connect()
 
 
-def described(kind: type[ResourceT], what: str, where: str) -> ResourceT:
+def described[ResourceT](kind: type[ResourceT], what: str, where: str) -> ResourceT:
     """Dagster takes a resource's description from its class, and shows it as Markdown."""
     as_code = " ".join(describe(where).replace("`", "'").split())
     subclass = type(kind.__name__, (kind,), {"__doc__": f"{what} `{as_code}`", "__module__": kind.__module__})

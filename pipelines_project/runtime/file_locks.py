@@ -27,6 +27,15 @@ def file_id(path: str | Path) -> FileId | None:
     return status.st_dev, status.st_ino
 
 
+def is_there(path: Path) -> bool:
+    """Raises if there is no telling, where `Path.exists` would say no."""
+    try:
+        path.stat()
+    except FileNotFoundError, NotADirectoryError:
+        return False
+    return True
+
+
 def locks_on(path: str | Path) -> list[FileLock]:
     if found := file_id(path):
         name = f"{os.major(found[0]):02x}:{os.minor(found[0]):02x}:{found[1]}"

@@ -27,12 +27,12 @@ class _Table(NamedTuple):
     gates: Ids
 
     @classmethod
-    def of(cls, combine: Callable[..., Any], *tables: Any) -> "_Table":
+    def of(cls, combine: Callable[..., Any], *tables: Any) -> _Table:
         """`combine` is given each column of all the tables."""
-        return cls(*map(combine, *tables))
+        return cls(*map(combine, *tables, strict=True))
 
     @classmethod
-    def joined(cls, *tables: "_Table") -> "_Table":
+    def joined(cls, *tables: _Table) -> _Table:
         return cls.of(lambda *parts: np.concatenate(parts), *tables)
 
 

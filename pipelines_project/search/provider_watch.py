@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any
 
 from pipelines_project.model.errors import UnavailableError, describe
 
@@ -13,8 +13,6 @@ log = logging.getLogger(__name__)
 
 REST_SECONDS = 10
 """How long a provider that hangs is left alone, unless the call that hung ends sooner."""
-
-Result = TypeVar("Result")
 
 
 class ProviderWatch:
@@ -27,7 +25,7 @@ class ProviderWatch:
         self._last_call: Future[Any] = Future()
         self._rest_until = 0.0
 
-    def call(self, work: Callable[[], Result], seconds: float | None) -> Result:
+    def call[Result](self, work: Callable[[], Result], seconds: float | None) -> Result:
         """Raises `UnavailableError` after `seconds`. The work goes on, as a server may be loading its model for it."""
         call: Future[Any] = Future()
         with self._lock:
@@ -62,7 +60,7 @@ class ProviderWatch:
             log.warning("The embedding provider answers searches again")
 
 
-def _settle(call: Future[Result], work: Callable[[], Result]) -> None:
+def _settle[Result](call: Future[Result], work: Callable[[], Result]) -> None:
     try:
         call.set_result(work())
     except Exception as error:

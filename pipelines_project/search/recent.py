@@ -1,12 +1,9 @@
 """A cache of the latest few."""
 
 from collections.abc import Hashable
-from typing import Generic, TypeVar
-
-Value = TypeVar("Value")
 
 
-class Recent(Generic[Value]):
+class Recent[Value]:
     def __init__(self) -> None:
         self._values: dict[Hashable, Value] = {}
 

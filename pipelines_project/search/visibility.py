@@ -51,7 +51,7 @@ class View:
         wanted[memory_ids] = True
         return np.flatnonzero(wanted[self.memories])
 
-    def only(self, memory_ids: list[int]) -> "View":
+    def only(self, memory_ids: list[int]) -> View:
         links, lengths = self.links_of(memory_ids), np.zeros_like(self.lengths)
         lengths[memory_ids] = self.lengths[memory_ids]
         return View(lengths, self.memories[links], self.keys[links])

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from msgspec import Struct
 
@@ -15,8 +14,6 @@ from pipelines_project.model.people import Group as Group
 from pipelines_project.model.people import Person as Person
 from pipelines_project.model.runs import Gap as Gap
 from pipelines_project.model.text import Json
-
-SettingsT = TypeVar("SettingsT", bound=SourceSettings)
 
 
 class Record(Struct, gc=False):
@@ -79,7 +76,7 @@ class Context(Struct, frozen=True, kw_only=True):
     """Lends a `python` source its resources."""
 
 
-class Connector(ABC, Generic[SettingsT]):
+class Connector[SettingsT: SourceSettings](ABC):
     """Construction does no I/O. `list` and `fetch` may be called on different instances and machines."""
 
     concurrency = 1
@@ -114,5 +111,5 @@ class Connector(ABC, Generic[SettingsT]):
         """
         return None
 
-    def close(self) -> None:
+    def close(self) -> None:  # noqa: B027 (optional)
         """Release connections."""

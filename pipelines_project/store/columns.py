@@ -1,7 +1,7 @@
 """Arrow columns from the store's values, a whole column at a time."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +12,8 @@ BATCH_ROWS = 5000
 BATCH_CHARACTERS = 16_000_000
 TIME = pa.timestamp("ms", "UTC")
 
-_Row = TypeVar("_Row")
 
-
-def pages(rows: Iterable[_Row], characters: Callable[[_Row], int]) -> Iterator[list[_Row]]:
+def pages[Row](rows: Iterable[Row], characters: Callable[[Row], int]) -> Iterator[list[Row]]:
     """As many rows as make a batch."""
     held, size = [], 0
     for row in rows:

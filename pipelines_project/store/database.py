@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from sqlalchemy import URL, ColumnElement, Connection, CursorResult, Executable, FromClause, Table, make_url
@@ -21,8 +21,6 @@ from pipelines_project.store.tables import counters
 if TYPE_CHECKING:
     from pipelines_project.store.words import WordIndexes
 
-Row = TypeVar("Row", bound=msgspec.Struct)
-Result = TypeVar("Result")
 
 _COLLISIONS = ("23505", "40P01")  # Postgres's codes for a duplicate key and a deadlock
 
@@ -46,17 +44,17 @@ class Transaction:
         """Tables whose deleted rows should leave the database's files once this commits."""
 
     @property
-    def words(self) -> "WordIndexes":
+    def words(self) -> WordIndexes:
         return self.dialect.words(self.connection)
 
     def execute(self, statement: Executable, **values: Any) -> CursorResult[Any]:
         return self.connection.execute(statement, values or None)
 
-    def rows(self, kind: type[Row], statement: Executable) -> list[Row]:
+    def rows[Row: msgspec.Struct](self, kind: type[Row], statement: Executable) -> list[Row]:
         """`kind` is an `array_like` struct, with a field for each column."""
         return typed(kind, self.tuples(statement))
 
-    def row(self, kind: type[Row], statement: Executable) -> Row | None:
+    def row[Row: msgspec.Struct](self, kind: type[Row], statement: Executable) -> Row | None:
         return next(iter(self.rows(kind, statement)), None)
 
     def tuples(self, statement: Executable, **values: Any) -> list[Any]:
@@ -125,11 +123,13 @@ class Transaction:
         return range(last - count + 1, last + 1)
 
 
-def typed(kind: type[Row], rows: Sequence[Sequence[Any]]) -> list[Row]:
+def typed[Row: msgspec.Struct](kind: type[Row], rows: Sequence[Sequence[Any]]) -> list[Row]:
     return msgspec.convert(rows, list[kind], strict=False)  # type: ignore[valid-type]  # SQLite's booleans are numbers
 
 
-def columns_of(kind: type[Row], *tables: FromClause, **named: ColumnElement[Any]) -> list[ColumnElement[Any]]:
+def columns_of[Row: msgspec.Struct](
+    kind: type[Row], *tables: FromClause, **named: ColumnElement[Any]
+) -> list[ColumnElement[Any]]:
     """A column for each field: the one given by name, else that of the first table that has it."""
     return [
         named[field] if field in named else next(table.c[field] for table in tables if field in table.c)
@@ -168,12 +168,12 @@ class Store:
                     reindex(tx, with_sections="words" in stale)
 
     @classmethod
-    def open(cls, settings: Settings) -> "Store":
+    def open(cls, settings: Settings) -> Store:
         settings.require("store")
         return cls(settings.store.url.get_secret_value(), settings.root)
 
     @classmethod
-    def in_file(cls, path: Path) -> "Store":
+    def in_file(cls, path: Path) -> Store:
         return cls(URL.create("sqlite", database=str(path.absolute())), Path())
 
     @property
@@ -205,7 +205,7 @@ class Store:
             for table in tx.shredded:
                 self.dialect.flush(connection, table)
 
-    def write_beside(self, work: Callable[[Transaction], Result]) -> Result:
+    def write_beside[Result](self, work: Callable[[Transaction], Result]) -> Result:
         """For work that may meet another writer's at a shared text, chunk or ACL. Then it is done again, alone."""
         with suppress(_Collision), self.write(beside=True) as tx:
             return work(tx)
@@ -229,7 +229,7 @@ class Store:
 def _resolve(text: str | URL, root: Path) -> tuple[URL, Dialect]:
     try:
         url = make_url(text)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         url = URL.create("unknown")
     keep_secret(str(url.password or ""))
     if url.get_backend_name() in ("postgres", "postgresql"):

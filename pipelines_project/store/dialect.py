@@ -45,7 +45,7 @@ class Dialect(ABC):
     def listed(self, values: Collection[Any]) -> Any: ...
 
     @abstractmethod
-    def words(self, connection: Connection) -> "WordIndexes":
+    def words(self, connection: Connection) -> WordIndexes:
         """Imported by its first use, as most commands need no NumPy."""
 
     @abstractmethod

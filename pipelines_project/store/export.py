@@ -100,7 +100,7 @@ def chunks(
 
     def batch(stored: Json) -> pa.RecordBatch:
         own = {
-            "id": list(map(public_id, stored["scope_id"], stored["hash"])),
+            "id": list(map(public_id, stored["scope_id"], stored["hash"], strict=True)),
             "document_id": stored["key"],
             "pages": columns.mapped(page_numbers, pa.list_(pa.int64()), stored["pages"]),
             "section": columns.mapped(lambda place: first_section(place).headings, pa.string(), stored["place"]),
@@ -140,14 +140,14 @@ def sessions(tx: Transaction, key: str | None = None) -> pa.RecordBatchReader:
     """Newest first, with the nine metadata fields as columns."""
 
     def batch(stored: Json) -> pa.RecordBatch:
-        origins = list(map(session_rows.reused_from, stored["id"], stored["output_id"]))
+        origins = list(map(session_rows.reused_from, stored["id"], stored["output_id"], strict=True))
         usage = stored["usage"], [each is not None for each in origins]
         record = (stored[name] for name in ("system_metadata", "user_metadata", "acl", "grants", "restrictions"))
         own = {
             "key": list(map(session_rows.key_of, stored["id"])),
             "type": list(map(session_rows.type_of, stored["worker_id"])),
             "worker_session_key": list(map(session_rows.key_of, stored["worker_id"])),
-            "source_record_metadata": list(map(session_rows.record_metadata, *record)),
+            "source_record_metadata": list(map(session_rows.record_metadata, *record, strict=True)),
             "output": columns.mapped(_output, pa.string(), stored["value"], stored["treatment"], stored["content"]),
             "reused_from": origins,
             "usage": columns.mapped(partial(_spent, "usage"), pa.string(), *usage),
@@ -197,7 +197,7 @@ def _described(stored: Json, open_paths: Collection[str]) -> Json:
     guards = stored["acl"], stored["grants"], stored["restrictions"]
     are_open = (key in open_paths for key in stored["pipeline_key"])
     return stored | {
-        "path": list(map(shown_path, stored["path"], stored["connector_id"], are_open)),
+        "path": list(map(shown_path, stored["path"], stored["connector_id"], are_open, strict=True)),
         "metadata": columns.mapped(_metadata, pa.string(), stored["metadata"], stored["fields"]),
         "acl_metadata": columns.mapped(lambda *each: to_builtins(acls.decode(*each).reported()), _ACL, *guards),
         "required_grants": columns.mapped(

@@ -118,7 +118,7 @@ class Postgres(Dialect):
     def flush(self, connection: Connection, table: Table) -> None:
         connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(f"VACUUM {table.name}")
 
-    def words(self, connection: Connection) -> "WordIndexes":
+    def words(self, connection: Connection) -> WordIndexes:
         from pipelines_project.store.words.postgres import PostgresWords
 
         return PostgresWords(connection)

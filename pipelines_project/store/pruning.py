@@ -31,7 +31,7 @@ class _Mark(NamedTuple):
     cursor: changes.Cursor | None = None
 
     @classmethod
-    def now(cls, tx: Transaction) -> "_Mark":
+    def now(cls, tx: Transaction) -> _Mark:
         positions = retrieval.positions(tx)
         # An output takes its session's id, so a pending session may still write one.
         pending = tx.scalar(select(func.min(t.sessions.c.id) - 1).where(_IS_PENDING))

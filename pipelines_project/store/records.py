@@ -1,7 +1,7 @@
 """What each pipeline knows of its source's records."""
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import ColumnElement, Select, Text, func, select, text
 
@@ -11,8 +11,6 @@ from pipelines_project.model.record import KnownRecord, ListedRecord, Outcome, P
 from pipelines_project.model.text import from_json
 from pipelines_project.store.database import Transaction, columns_of, typed
 from pipelines_project.store.tables import UNSETTLED, documents, records
-
-Query = TypeVar("Query", bound=Select[*tuple[Any, ...]])
 
 _ID = records.c.source_record_id
 _WITH_DOCUMENT = records.outerjoin(documents, documents.c.id == records.c.document_id)
@@ -26,7 +24,7 @@ def _chosen(tx: Transaction, key: str, ids: Collection[str]) -> ColumnElement[bo
     return (records.c.pipeline_key == key) & tx.among(_ID, ids)
 
 
-def _unsettled(query: Query, key: str, *presences: Presence) -> Query:
+def _unsettled[Query: Select[*tuple[Any, ...]]](query: Query, key: str, *presences: Presence) -> Query:
     """SQLite prefers the partial index only given its order, and its condition as it spells it."""
     chosen = (records.c.pipeline_key == key, records.c.presence.in_(presences or Presence), text(UNSETTLED))
     return query.where(*chosen).order_by(records.c.presence)

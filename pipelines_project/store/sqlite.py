@@ -94,7 +94,7 @@ class Sqlite(Dialect):
     def listed(self, values: Collection[Any]) -> str:
         return to_json(list(values))
 
-    def words(self, connection: Connection) -> "WordIndexes":
+    def words(self, connection: Connection) -> WordIndexes:
         from pipelines_project.store.words.sqlite import SqliteWords
 
         return SqliteWords(connection)

@@ -15,7 +15,7 @@ from pathlib import Path
 from sqlalchemy.exc import InvalidatePoolError
 
 from pipelines_project.model.errors import UnavailableError
-from pipelines_project.runtime.file_locks import FileId, file_id, locks_on, open_files
+from pipelines_project.runtime.file_locks import FileId, file_id, is_there, locks_on, open_files
 from pipelines_project.runtime.signals import terminal_stops
 from pipelines_project.store import write_lock
 
@@ -53,12 +53,12 @@ class SqliteFile:
         self.was_replaced = False
 
     def create_if_missing(self) -> None:
-        if self._path.exists():
+        if is_there(self._path):
             return
         # The store holds everyone's documents, so only its owner may open it.
         self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with self._alone():
-            if not self._path.exists():
+            if not is_there(self._path):
                 self._remove_log()
                 self._path.touch(mode=0o600)
 

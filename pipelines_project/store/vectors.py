@@ -119,7 +119,7 @@ def holders(tx: Transaction, hashes: Collection[str] | None) -> list[tuple[str, 
     return tx.tuples(query if hashes is None else query.where(tx.among(memory_table.c.hash, hashes)))
 
 
-def save(tx: Transaction, model_id: int, embedded: Mapping[str, "Windows"]) -> None:
+def save(tx: Transaction, model_id: int, embedded: Mapping[str, Windows]) -> None:
     already = stored(tx, model_id, embedded)
     if not (new := {key: windows for key, windows in embedded.items() if key not in already}):
         return

@@ -4,9 +4,8 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import Generic
 
-from pipelines_project.agents.contract import Agent, Answer, Key, Task, Usage, Value
+from pipelines_project.agents.contract import Agent, Answer, Task, Usage
 from pipelines_project.store import Transaction, runs
 from pipelines_project.sync.run import Run
 
@@ -16,7 +15,7 @@ CAUTION = 20
 """Until an answer shows how good the estimates are, calls side by side are taken to cost this many times theirs."""
 
 
-class Allowance(Generic[Value]):
+class Allowance[Value]:
     """However little there is, one record gets through, so that every chain of runs makes progress."""
 
     def __init__(self, run: Run, agent: Agent[Value], share_of_time: float = 1.0, share_of_tokens: float = 1.0) -> None:
@@ -35,7 +34,7 @@ class Allowance(Generic[Value]):
     def has_time(self) -> bool:
         return not self.has_progressed or time.time() < self._deadline
 
-    def ask(self, batches: Iterable[list[tuple[Key, Task]]]) -> Iterator[list[tuple[Key, Answer[Value]]]]:
+    def ask[Key](self, batches: Iterable[list[tuple[Key, Task]]]) -> Iterator[list[tuple[Key, Answer[Value]]]]:
         """The caller passes each list of answers to `spend` before it takes the next."""
         answering = self._ask_within_budget if self._agent.spends_tokens else self._ask
         for answers in answering(batches):
@@ -54,7 +53,7 @@ class Allowance(Generic[Value]):
                 agent_seconds=sum(usage.seconds for usage in used),
             )
 
-    def _ask(self, batches: Iterable[list[tuple[Key, Task]]]) -> Iterator[list[tuple[Key, Answer[Value]]]]:
+    def _ask[Key](self, batches: Iterable[list[tuple[Key, Task]]]) -> Iterator[list[tuple[Key, Answer[Value]]]]:
         began = time.time()  # a judge may start late
 
         def proceed() -> bool:
@@ -63,7 +62,7 @@ class Allowance(Generic[Value]):
         overdue_at = max(self._overdue_at, began + SHORTEST_GRACE_SECONDS)
         return self._agent.answer(batches, proceed, lambda: time.time() > overdue_at)
 
-    def _ask_within_budget(
+    def _ask_within_budget[Key](
         self, batches: Iterable[list[tuple[Key, Task]]]
     ) -> Iterator[list[tuple[Key, Answer[Value]]]]:
         """A task starts only if its estimate fits beside those under way. If it doesn't, they finish first."""

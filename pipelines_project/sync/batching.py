@@ -1,16 +1,13 @@
 """How work is cut into batches."""
 
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 BATCH_RECORDS = 5000
 RECORDS_PER_STEP = 100_000
 MAX_GROWTH = 4
 
 
-def in_batches(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+def in_batches[Item](items: Sequence[Item]) -> Iterator[Sequence[Item]]:
     return (items[start : start + BATCH_RECORDS] for start in range(0, len(items), BATCH_RECORDS))
 
 

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
-from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -21,8 +20,6 @@ from pipelines_project.sync.batching import in_batches
 from pipelines_project.sync.pipeline import Pipeline, configuration_of
 from pipelines_project.sync.settlement import end_run, refuse_if_running
 
-Result = TypeVar("Result")
-
 
 class Run:
     """`holder` names the process whose death ends the run; without one, only the lease's lapse does."""
@@ -37,7 +34,7 @@ class Run:
         self.shards = pipeline.settings.execution.shards
         self._holder = holder
 
-    def at_shard(self, shard: int) -> "Run":
+    def at_shard(self, shard: int) -> Run:
         other = Run(self.pipeline, replace(self.handle, shard=shard), self._holder)
         other.shards = self.shards
         return other
@@ -142,7 +139,7 @@ class Run:
         with self.store.write(beside) as tx:
             yield self._fenced(tx)
 
-    def commit_beside(self, work: Callable[[Transaction], Result]) -> Result:
+    def commit_beside[Result](self, work: Callable[[Transaction], Result]) -> Result:
         """`work` may be done twice, so what it changes outside the store must come after its texts, chunks and ACLs."""
         _ = self.stored  # now, or writers that each hold a pooler's connection might all wait for another
         return self.store.write_beside(lambda tx: work(self._fenced(tx)))

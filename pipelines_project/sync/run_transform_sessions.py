@@ -74,8 +74,8 @@ class _Transforming:
     def open_sessions(self, fetching: Fetching, haul: Haul) -> list[tuple[_Draft, File]]:
         """Returns the files that must be read."""
         run, fetched = self.run, haul.fetched
-        files = list(map(self._file, fetched, haul.contents))
-        keys = list(map(self._output_key, fetched, files))
+        files = list(map(self._file, fetched, haul.contents, strict=True))
+        keys = list(map(self._output_key, fetched, files, strict=True))
         afresh = {key for key, record in zip(keys, fetched, strict=True) if record.afresh}
 
         def commit(tx: Transaction) -> dict[int, _Draft]:

@@ -37,6 +37,6 @@ class Filter(Struct, frozen=True):
     def admits(self, fields: Json) -> bool:
         return all(any(each.admits(fields) for each in clause) for clause in self.clauses)
 
-    def also(self, *conditions: Condition) -> "Filter":
+    def also(self, *conditions: Condition) -> Filter:
         """Narrowed by each of these."""
         return Filter([*self.clauses, *([each] for each in conditions)])

@@ -43,7 +43,7 @@ def purge_document(store: Store, document_id: str) -> Purged:
     return _purge(store, f"document `{document_id}`", start)
 
 
-def _purge(store: Store, what: str, start: Callable[["_Erasure"], None]) -> Purged:
+def _purge(store: Store, what: str, start: Callable[[_Erasure], None]) -> Purged:
     with store.write() as tx:
         start(erasure := _Erasure(tx))
         erased = erasure.finish()

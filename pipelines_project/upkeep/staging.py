@@ -14,6 +14,7 @@ from secrets import token_hex
 from pipelines_project.config import Settings
 from pipelines_project.config.settings import STATE_FOLDER
 from pipelines_project.model.errors import UnavailableError
+from pipelines_project.runtime.file_locks import is_there
 
 log = logging.getLogger(__name__)
 
@@ -49,12 +50,12 @@ def remove_leftovers(settings: Settings) -> None:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             # An empty note is just being written, and a missing folder may be on a disk that isn't mounted.
             if (written := file.read()) and (folder := Path(fsdecode(written))).is_dir():
-                if (staging := folder / f"{_PREFIX}{note.name}").exists():
+                if is_there(staging := folder / f"{_PREFIX}{note.name}"):
                     shutil.rmtree(staging)
                 note.unlink()
     for staging in backups_folder(settings).glob(f"{_PREFIX}*"):  # this folder is ours, so it needs no note
         with _warning_if_it_stays(staging):
-            if not (_notes(settings) / staging.name.removeprefix(_PREFIX)).exists():
+            if not is_there(_notes(settings) / staging.name.removeprefix(_PREFIX)):
                 shutil.rmtree(staging)
 
 
@@ -79,7 +80,7 @@ def _noted(note: Path, staging: Path) -> Iterator[None]:
             yield
         finally:
             with suppress(OSError):
-                if not staging.exists():
+                if not is_there(staging):
                     note.unlink()
 
 
@@ -98,7 +99,7 @@ def _removed_afterwards(staging: Path) -> Iterator[None]:
 def _warning_if_it_stays(path: Path) -> Iterator[None]:
     try:
         yield
-    except (BlockingIOError, FileNotFoundError):  # its process is alive, or has just finished
+    except BlockingIOError, FileNotFoundError:  # its process is alive, or has just finished
         pass
     except OSError as error:
         log.warning("Can't remove an unfinished back-up or export (see %s): %s", path, error)

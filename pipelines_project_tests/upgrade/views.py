@@ -57,7 +57,7 @@ def in_terms_of(before, now):
     if isinstance(before, dict) and isinstance(now, dict):
         return {key: in_terms_of(before[key], value) for key, value in now.items() if key in before}
     if isinstance(before, list) and isinstance(now, list) and len(before) == len(now):
-        return list(map(in_terms_of, before, now))
+        return list(map(in_terms_of, before, now, strict=True))
     return now
 
 

@@ -9,7 +9,7 @@ from pipelines_project.model.errors import MissingExtraError
 from pipelines_project.model.people import Group, Person
 
 
-def entries(settings: Settings, name: str) -> Generator[Person | Group, None, None]:
+def entries(settings: Settings, name: str) -> Generator[Person | Group]:
     """Every person, and then every group. Raises if they can't all be read."""
     directory = settings.directory(name)
     settings.require(f"directories.{name}")

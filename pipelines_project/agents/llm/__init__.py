@@ -12,7 +12,7 @@ from functools import partial
 from importlib.util import find_spec
 from threading import Event
 
-from pipelines_project.agents.contract import Answer, Task, Usage, Value
+from pipelines_project.agents.contract import Answer, Task, Usage
 from pipelines_project.agents.llm.role import Role
 from pipelines_project.agents.source_code import code_fingerprint
 from pipelines_project.agents.threaded import ThreadedAgent
@@ -23,7 +23,7 @@ from pipelines_project.model.text import digest, to_json
 _CHANGE_NO_ANSWER = ("api_key", "concurrency", "requests_per_minute", "tokens_per_minute", "prices", "timeout_seconds")
 
 
-class LlmAgent(ThreadedAgent[Value]):
+class LlmAgent[Value](ThreadedAgent[Value]):
     spends_tokens = True
 
     def __init__(self, name: str, role: Role[Value], settings: Settings) -> None:

@@ -37,7 +37,7 @@ _Failure = errors.AgentRunError | errors.UserError
 
 
 @contextmanager
-def connect(name: str, agent: LlmAgentSettings, stop: Event, patient: bool) -> Iterator["Provider"]:
+def connect(name: str, agent: LlmAgentSettings, stop: Event, patient: bool) -> Iterator[Provider]:
     """One that isn't `patient` gives up at its first failure."""
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(open_model(name, agent)) as model:
         yield Provider(name, agent, model, portal, stop, patient)

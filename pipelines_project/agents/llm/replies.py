@@ -33,7 +33,7 @@ class ReplyReader:
             )
             answer: Json = from_json(to_json(parsed))  # cleans NUL and lone surrogates
             error = best_match(self._validator.iter_errors(answer))
-        except (ValueError, OverflowError, RecursionError):
+        except ValueError, OverflowError, RecursionError:
             raise BadReply("isn't valid JSON") from None
         if error:
             # The place in the schema, since the place in the answer and the value are the model's words.

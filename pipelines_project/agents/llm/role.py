@@ -3,9 +3,8 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Generic
 
-from pipelines_project.agents.contract import Task, Value
+from pipelines_project.agents.contract import Task
 from pipelines_project.config.agents import SHORTEST_PART, LlmAgentSettings
 from pipelines_project.model.errors import RecordError
 from pipelines_project.model.text import Json, to_json
@@ -22,7 +21,7 @@ class TooLong(RecordError):
     """A shorter text might succeed."""
 
 
-class Role(ABC, Generic[Value]):
+class Role[Value](ABC):
     instructions: str
     schema: Json
     rewrites = False

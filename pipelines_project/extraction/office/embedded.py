@@ -30,7 +30,7 @@ def add_to(contents: Contents, package: Package, options: Options) -> None:
             inner = None if is_media(file.name) else reading.read(file, options.nested())
         except LimitError:
             raise
-        except (RecordError, OSError):
+        except RecordError, OSError:
             inner = None
         if inner:
             contents.blocks.append(as_section(inner, 2))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from io import BytesIO
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 from urllib.parse import unquote
 from xml.parsers import expat
 from zipfile import ZipFile
@@ -15,7 +15,7 @@ from lxml import etree
 from pipelines_project.extraction.kinds import MAX_FILE_BYTES
 from pipelines_project.extraction.limits import LimitError
 
-Element: TypeAlias = etree.Element
+type Element = etree.Element
 
 _TEXT_PART = re.compile(r"(?:xl/worksheets|ppt/slides|ppt/notesSlides)/[^/]+\.xml|word/\w+notes\.xml")
 _MEDIA_PART = re.compile(r"(?:word|ppt|xl)/media/.|(?:Pictures|Media)/.")

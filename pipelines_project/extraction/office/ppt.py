@@ -43,13 +43,13 @@ class Record(NamedTuple):
     is_container: bool
     body: memoryview
 
-    def children(self) -> Iterator["Record"]:
+    def children(self) -> Iterator[Record]:
         at = 0
         while at + _HEADER.size <= len(self.body):
             yield (child := _record(self.body, at))
             at += _HEADER.size + len(child.body)
 
-    def descendants(self) -> Iterator["Record"]:
+    def descendants(self) -> Iterator[Record]:
         """Without page furniture."""
         for child in self.children():
             inner = list(child.descendants()) if child.is_container else []

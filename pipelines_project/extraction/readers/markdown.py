@@ -36,5 +36,5 @@ def _value(written: str) -> str | None:
 
     try:
         return str(yaml.load(written, yaml.BaseLoader)).strip()
-    except (yaml.YAMLError, RecursionError):
+    except yaml.YAMLError, RecursionError:
         return written

@@ -30,7 +30,7 @@ def decode(data: bytes, declared: str | None = None) -> str:
         for encoding in filter(None, (declared, "utf-8") if data.isascii() else ("utf-8", declared)):
             try:
                 return data.decode(encoding).removeprefix("\ufeff")
-            except (UnicodeError, LookupError):
+            except UnicodeError, LookupError:
                 continue
     import chardet
 

@@ -26,12 +26,12 @@ class Holder(Struct):
     has_collaborations: bool
 
     @classmethod
-    def of(cls, entry: Json) -> "Holder":
+    def of(cls, entry: Json) -> Holder:
         key = key_of(entry["type"], entry["id"])
         may_have_some = entry["type"] == "folder" or entry.get("has_collaborations", True)
         return cls(key, folders_above(entry), entry.get("owned_by"), link_on(entry), may_have_some)
 
-    def adds_nothing_to(self, folder: "Holder | None") -> bool:
+    def adds_nothing_to(self, folder: Holder | None) -> bool:
         return folder is not None and folder.owner == self.owner and not (self.link or self.has_collaborations)
 
 

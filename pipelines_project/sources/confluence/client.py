@@ -2,7 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 from urllib.parse import parse_qsl, quote
 
 import msgspec
@@ -14,7 +14,6 @@ from pipelines_project.sources.confluence.settings import ConfluenceSettings
 from pipelines_project.sources.drives.api import PATIENCE_SECONDS, RefusedError
 from pipelines_project.sources.drives.connector import DeniedError
 
-T = TypeVar("T")
 PAGE_SIZE = 200
 """The most that every route takes."""
 
@@ -50,7 +49,7 @@ class Batch(Answer, kw_only=True):
         raise TransientError("Confluence's link to the next page doesn't say where that starts")
 
 
-class Rows(Batch, Generic[T]):
+class Rows[T](Batch):
     results: list[T]
 
     @property
@@ -60,9 +59,6 @@ class Rows(Batch, Generic[T]):
 
 class _Caller(Answer):
     type: str
-
-
-BatchT = TypeVar("BatchT", bound=Batch)
 
 
 class Client:
@@ -97,10 +93,10 @@ class Client:
                 self.check()
             raise
 
-    def get(self, path: str, shape: type[T], **params: Any) -> T:
+    def get[T](self, path: str, shape: type[T], **params: Any) -> T:
         return _decode(self.request(path, params=params), shape)
 
-    def find(self, path: str, shape: type[T], **params: Any) -> T | None:
+    def find[T](self, path: str, shape: type[T], **params: Any) -> T | None:
         """`None` for what is gone or hidden from us, and for a route that this version lacks."""
         try:
             return self.get(path, shape, **params)
@@ -109,14 +105,14 @@ class Client:
                 raise
             return None
 
-    def post(self, path: str, shape: type[T], body: object) -> T:
+    def post[T](self, path: str, shape: type[T], body: object) -> T:
         return _decode(self.request(path, method="POST", json=body), shape)
 
-    def rows(self, path: str, shape: type[Rows[T]], **params: Any) -> Iterator[T]:
+    def rows[T](self, path: str, shape: type[Rows[T]], **params: Any) -> Iterator[T]:
         for batch in self.batches(path, shape, **params):
             yield from batch.results
 
-    def batches(self, path: str, shape: type[BatchT], **params: Any) -> Iterator[BatchT]:
+    def batches[BatchT: Batch](self, path: str, shape: type[BatchT], **params: Any) -> Iterator[BatchT]:
         """By cursor, or by offset if `start` is given. Then the rows are counted, as links miscount or are missing."""
         limit, seen, by_offset = PAGE_SIZE, set[int](), "start" in params
         while True:
@@ -155,7 +151,7 @@ def segment(name: str) -> str:
     return quote(name, safe="", errors="replace").replace(".", "%2E")
 
 
-def _decode(response: Response, shape: type[T]) -> T:
+def _decode[T](response: Response, shape: type[T]) -> T:
     try:
         return msgspec.json.decode(response.body, type=shape)
     except msgspec.ValidationError as error:

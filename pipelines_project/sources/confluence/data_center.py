@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import field
 
 from pipelines_project.model.errors import ConfigError, TransientError
-from pipelines_project.sources.confluence.client import Answer, Links, Rows, T, segment
+from pipelines_project.sources.confluence.client import Answer, Links, Rows, segment
 from pipelines_project.sources.confluence.site import (
     ANONYMOUS,
     Account,
@@ -180,7 +180,7 @@ class DataCenter(Site):
             each.name.lower() for each in self.client.rows("/rest/api/user/memberof", Rows[_Group], start=0, key=key)
         }
 
-    def _if_offered(self, path: str, shape: type[Rows[T]], **params: str) -> list[T]:
+    def _if_offered[T](self, path: str, shape: type[Rows[T]], **params: str) -> list[T]:
         """Nothing, from a version that lacks the route."""
         try:
             return list(self.client.rows(path, shape, start=0, **params))

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from itertools import islice
-from typing import TypeVar
 
 from pipelines_project.extraction.kinds import is_clutter
 from pipelines_project.model.access import Permissions
@@ -15,7 +14,6 @@ from pipelines_project.sources.contract import Gap, Page, Record
 from pipelines_project.sources.drives.api import RefusedError
 from pipelines_project.sources.selection import Selection
 
-T = TypeVar("T")
 CONTAINERS = ("page", "blogpost")
 _AT_ONCE = 100
 
@@ -111,7 +109,7 @@ def _no_space(key: str) -> Gap:
     return Gap(f"{key}/", reason, denied=True)
 
 
-def _batches(items: Iterable[T]) -> Iterator[list[T]]:
+def _batches[T](items: Iterable[T]) -> Iterator[list[T]]:
     rest = iter(items)
     while batch := list(islice(rest, _AT_ONCE)):
         yield batch

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache, partial
 from threading import Lock
-from typing import Generic, TypeVar
 from urllib.parse import quote
 
 from pipelines_project.model.access import Permissions
@@ -12,11 +11,8 @@ from pipelines_project.sources.confluence.permissions import Names, resolve
 from pipelines_project.sources.confluence.site import ANONYMOUS, Node, Ref, Site, Space
 from pipelines_project.sources.contract import Record
 
-K = TypeVar("K", bound=Hashable)
-V = TypeVar("V")
 
-
-class _Once(Generic[K, V]):
+class _Once[K: Hashable, V]:
     """Asks one time for each key, however many threads want it, and remembers a refusal too."""
 
     def __init__(self, ask: Callable[[K], V]) -> None:

@@ -8,12 +8,13 @@ from functools import cached_property
 
 import msgspec
 
+from pipelines_project.config.sources.base import SourceSettings
 from pipelines_project.extraction.kinds import MAX_FILE_BYTES
 from pipelines_project.model.access import Permissions
 from pipelines_project.model.errors import ConfigError, RecordError, UnavailableError
 from pipelines_project.model.text import Json, digest
 from pipelines_project.net.errors import TooLargeError
-from pipelines_project.sources.contract import Connector, End, Fetched, Gap, Page, Record, SettingsT
+from pipelines_project.sources.contract import Connector, End, Fetched, Gap, Page, Record
 from pipelines_project.sources.drives.api import DriveDownError, RefusedError
 from pipelines_project.sources.drives.drive import Drive, Item
 from pipelines_project.sources.drives.listing import DriveListing, DriveState
@@ -37,7 +38,7 @@ class State(msgspec.Struct):
     sweep_by: float | None = None
 
 
-class DrivesConnector(Connector[SettingsT]):
+class DrivesConnector[SettingsT: SourceSettings](Connector[SettingsT]):
     ids_span_drives = False
     """Whether a file keeps its id when it moves to another drive."""
 

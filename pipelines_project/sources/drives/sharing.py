@@ -20,7 +20,7 @@ class Sharing(Struct, frozen=True):
     expires: float | None = None
     """When the first of the grants lapses."""
 
-    def only_for(self, *restrictions: Acl) -> "Sharing":
+    def only_for(self, *restrictions: Acl) -> Sharing:
         """A reader must also pass each of these."""
         mine = self.permissions
         return Sharing(_shared(mine.acl, mine.grants, (*mine.restrictions, *restrictions)), self.expires)

@@ -40,7 +40,7 @@ class Folder:
         self._parent_path = prefix[:-1]
 
     @classmethod
-    def root(cls, path: str, way: Way | None) -> "Folder":
+    def root(cls, path: str, way: Way | None) -> Folder:
         os.stat(path)
         root = cls(
             path, "", Path(path).as_uri().removesuffix("/") + "/", os.open(path, _FOLDER) if _HAS_DESCRIPTORS else None
@@ -48,7 +48,7 @@ class Folder:
         root.way = way
         return root
 
-    def enter(self, name: str) -> "Folder":
+    def enter(self, name: str) -> Folder:
         path = self.path + name
         fd = os.open(name, _FOLDER, dir_fd=self._fd) if self._fd is not None else None
         folder = Folder(path, f"{self.prefix}{name}/", f"{self._link}{quote(os.fsencode(name))}/", fd)
@@ -94,7 +94,7 @@ class Folder:
         if self._fd is not None:
             os.close(self._fd)
 
-    def __enter__(self) -> "Folder":
+    def __enter__(self) -> Folder:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -109,7 +109,7 @@ def _watermark(status: os.stat_result) -> str:
 def _date(seconds: int) -> str | None:
     try:
         return timestamp(seconds)
-    except (OverflowError, ValueError, OSError):  # a date outside the years 1 to 9999
+    except OverflowError, ValueError, OSError:  # a date outside the years 1 to 9999
         return None
 
 

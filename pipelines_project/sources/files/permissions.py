@@ -27,14 +27,14 @@ Inode = tuple[int, int, int, int, bytes | None]
 class Way:
     """The folders from `/` down to a file. Folders that restrict alike share one `Way`, and so its answers."""
 
-    def __init__(self, reader: "PermissionReader", gates: tuple[Gate, ...] | None) -> None:
+    def __init__(self, reader: PermissionReader, gates: tuple[Gate, ...] | None) -> None:
         """`gates` is `None` when a folder on the way doesn't tell its real permissions."""
         self._reader = reader
         self._gates = gates
         self._folders: dict[Inode, Way] = {}
         self._files: dict[Inode, Permissions] = {}
 
-    def through(self, path: str, status: os.stat_result, fd: int | None = None) -> "Way":
+    def through(self, path: str, status: os.stat_result, fd: int | None = None) -> Way:
         """The way to what a folder holds."""
         inode = _inode(path if fd is None else fd, status)
         if inode not in self._folders:

@@ -34,7 +34,7 @@ class Gate(Struct):
     other: int
 
     @classmethod
-    def of(cls, needs: int, mode: int, uid: int, gid: int, acl: bytes | None) -> "Gate":
+    def of(cls, needs: int, mode: int, uid: int, gid: int, acl: bytes | None) -> Gate:
         """`acl` is the `system.posix_acl_access` attribute. With one, the mode's group bits are its mask."""
         mask = mode >> 3 & 7
         users: dict[int, int] = {}

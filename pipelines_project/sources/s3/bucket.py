@@ -130,7 +130,7 @@ class Bucket:
         except (boto.ConnectionError, boto.HTTPClientError, HTTPError) as error:  # its message may quote a header
             where = redact(client.meta.endpoint_url)
             raise TransientError(f"Requests to {where} keep failing: {type(error).__name__}") from None
-        except (ResponseParserError, ValueError, KeyError):
+        except ResponseParserError, ValueError, KeyError:
             raise RecordError("The server's answer isn't S3's.") from None
         except boto.NoCredentialsError:
             raise ConfigError(

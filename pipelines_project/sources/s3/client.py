@@ -68,7 +68,7 @@ def _date(value: Any) -> datetime:
     """boto3's own parser is slow, and each object has three dates, so it gets only what is unusual."""
     try:
         return datetime.fromisoformat(value) if value[0].isdigit() else parsedate_to_datetime(value)
-    except (ValueError, TypeError, IndexError):
+    except ValueError, TypeError, IndexError:
         return parse_timestamp(value)
 
 

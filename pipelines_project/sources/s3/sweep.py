@@ -39,7 +39,7 @@ class Sweep:
                 if isinstance(answer := helper.channel.recv(), PipelinesError):
                     raise answer
                 found.update(zip(share, answer, strict=True))
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             raise UnavailableError("A process that was reading the objects' ACLs and tags has died") from None
         return found
 

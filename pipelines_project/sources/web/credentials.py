@@ -50,7 +50,7 @@ class _AccessToken:
             answer = response.json()
             self._token = str(answer["access_token"])
             self._renew_at = time.monotonic() + 0.9 * float(answer.get("expires_in") or 3600)
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             raise UnavailableError(
                 f"{redact(settings.token_url)} answered {response.status} with no access token. "
                 "Check `tokenUrl`, `clientId`, `clientSecret` and `scope` under `auth`."

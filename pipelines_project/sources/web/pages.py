@@ -24,6 +24,7 @@ from pipelines_project.sources.web.settings import WebSettings
 from pipelines_project.sources.web.site import Site, is_refusal, is_temporary_redirect
 
 _VAGUE = (None, "application/octet-stream", "text/plain")
+_SERVED_AS_PAGES = ("application/x-httpd-php", "text/markdown", "text/x-rst")
 _TYPES = mimetypes.MimeTypes()  # Python's own table, so that every machine gives a record the same name
 
 
@@ -75,7 +76,7 @@ class Visit(Struct):
 
 
 def may_have_links(url: str) -> bool:
-    return _TYPES.guess_type(path_of(url).rpartition("/")[2])[0] in (None, *HTML)
+    return _TYPES.guess_type(path_of(url).rpartition("/")[2])[0] in (None, *HTML, *_SERVED_AS_PAGES)
 
 
 class Visitor:
@@ -183,7 +184,7 @@ def _last_modified(response: Response) -> str | None:
     try:
         modified, now = (parsedate_tz(date) for date in (value, response.headers.get("date", "")))
         is_settled = modified and (not now or mktime_tz(now) - mktime_tz(modified) > 1)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return value if is_settled and value.isascii() else None
 

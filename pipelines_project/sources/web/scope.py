@@ -19,7 +19,7 @@ def canonical(link: str, base: str = "") -> str | None:
     """The record id for a link, or `None` if it isn't a usable web URL."""
     try:
         return _canonical(urljoin(base, link.strip()).partition("#")[0])
-    except (RecordError, ValueError):
+    except RecordError, ValueError:
         return None
 
 

@@ -19,7 +19,7 @@ class Holders(NamedTuple):
     counts: NDArray[np.uint8]
 
     @classmethod
-    def counted(cls, ids: NDArray[np.uint32], counts: NDArray[np.integer]) -> "Holders":
+    def counted(cls, ids: NDArray[np.uint32], counts: NDArray[np.integer]) -> Holders:
         return cls(ids, np.minimum(counts, 255).astype(np.uint8))  # BM25 has long since levelled off
 
 

@@ -1,12 +1,15 @@
 """Both indexes are FTS5 tables, read through `fts5vocab`."""
 
 from collections.abc import Collection, Sequence
+from itertools import batched
 
 import numpy as np
 from msgspec import json
 
 from pipelines_project.model.text import from_json, to_json
 from pipelines_project.store.words import Holders, Rows, WordIndexes
+
+_ROWS_AT_ONCE = 5000  # SQLite holds several copies of them
 
 
 class SqliteWords(WordIndexes):
@@ -50,9 +53,9 @@ class SqliteWords(WordIndexes):
         return self._occurrences("place_occurrences", stems)
 
     def _add(self, table: str, rows: Rows) -> None:
-        if rows:  # in one step, for all of which other threads have the GIL
+        for part in batched(rows, _ROWS_AT_ONCE, strict=False):  # in one step, for all of which others have the GIL
             given = "SELECT CAST(key AS INTEGER), value FROM json_each(CAST(? AS TEXT))"
-            self._run(f"INSERT INTO {table} (rowid, words) {given}", (json.encode(dict(rows)),))
+            self._run(f"INSERT INTO {table} (rowid, words) {given}", (json.encode(dict(part)),))
 
     def _stem(self, rows: Rows) -> None:
         """FTS5 exposes its stemmer only through a table. Each connection has one, which is emptied for each use."""

@@ -33,7 +33,7 @@ class Item:
     kind: str
     title: str
     space: str
-    parent: "Item | None" = None
+    parent: Item | None = None
     body: str | bytes = "<p>A heron</p>"
     view: list | None = None
     """Pairs of "user" or "group", and an id."""

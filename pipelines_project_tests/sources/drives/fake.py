@@ -85,7 +85,7 @@ class _Server(ThreadingHTTPServer):
 class Node:
     id: str
     name: str
-    parent: "Node | None"
+    parent: Node | None
     data: bytes | None = None
     """`None` for a folder."""
     grants: list = field(default_factory=list)

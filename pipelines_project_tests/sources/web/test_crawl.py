@@ -65,6 +65,11 @@ def test_the_start_page_may_redirect_and_lie_outside_include_urls(site):
     assert site.replica.gaps == []
 
 
+def test_a_page_that_is_named_as_a_script_or_a_source_leads_on(site):
+    site.link({"/": "index.php readme.md", "/index.php": "en/a", "/readme.md": "en/b", "/en/a": "", "/en/b": ""})
+    assert site.sync(include=["en/"]) == {"/en/a", "/en/b"}
+
+
 def test_an_unchanged_page_is_not_downloaded_and_its_links_still_lead_on(site):
     site.link(TREE)
     site.sync()

@@ -1,11 +1,12 @@
-"""On Postgres, keywords as postings, and stems from Python."""
+"""On Postgres, keywords as postings. On both databases, words by Unicode 16, which knows more letters."""
 
 from alembic import op
 
 revision = "0006"
 down_revision = "0005"
 
-STATEMENTS = [
+ON_SQLITE = ["INSERT INTO keywords (keywords) VALUES ('delete-all')", "DELETE FROM places"]
+ON_POSTGRES = [
     "DROP TABLE keywords",
     "TRUNCATE places",
     "DROP TEXT SEARCH CONFIGURATION pipelines_words",
@@ -21,7 +22,6 @@ STATEMENTS = [
 
 
 def upgrade() -> None:
-    if op.get_bind().dialect.name == "postgresql":
-        for statement in STATEMENTS:
-            op.execute(statement)
-        op.get_context().config.attributes["stale"].add("indexes")  # type: ignore[union-attr]
+    for statement in ON_POSTGRES if op.get_bind().dialect.name == "postgresql" else ON_SQLITE:
+        op.execute(statement)
+    op.get_context().config.attributes["stale"].add("indexes")  # type: ignore[union-attr]

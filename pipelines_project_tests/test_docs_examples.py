@@ -120,7 +120,7 @@ def test_identities_and_explain(site):
     (site.root / "people.csv").write_text(*examples("access.md", "csv"))
     site.json("identities", "import", "people.csv")
     assert "Roadmap" in run(site, search)[0]
-    [explain], varying = examples("access.md", "console"), re.compile(r"\(.*\)|read \d+ \w+ ago")
+    [explain], varying = examples("access.md", "console"), re.compile(r"\(.*\)|read (\d+ \w+ ago|just now)")
     assert varying.sub("", *run(site, explain)) == varying.sub("", shown(explain))
 
 

@@ -12,7 +12,7 @@ from pipelines_project_tests.waiting import eventually
 
 # The real command, which waits for a line once it has written its files and before it moves them into place.
 PAUSED = """
-import signal, sys
+import select, signal, sys
 from pipelines_project import cli
 
 for number in (signal.SIGTERM, signal.SIGHUP):  # tests that run in the background hand these down ignored
@@ -21,6 +21,8 @@ for number in (signal.SIGTERM, signal.SIGHUP):  # tests that run in the backgrou
 def pause(event, arguments):
     if event == "os.rename" and ".partial-" in str(arguments[0]):
         print("written", flush=True)
+        while not select.select([sys.stdin], [], [], 0.1)[0]:  # a read would miss a signal that came just before it
+            pass
         sys.stdin.readline()
 
 sys.addaudithook(pause)

@@ -107,7 +107,7 @@ def main() -> None:
     listener = socket.create_server(("127.0.0.1", 0))
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     fake = FakeS3(arguments.objects, arguments.delay_ms / 1000)
-    multiprocessing.Process(target=fake.run, args=[listener], daemon=True).start()
+    multiprocessing.get_context("fork").Process(target=fake.run, args=[listener], daemon=True).start()
 
     def measure(name: str, work: Callable[[], int]) -> float:
         start = time.perf_counter()

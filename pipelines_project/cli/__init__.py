@@ -25,6 +25,7 @@ from pipelines_project.cli import (
 from pipelines_project.cli.common import choose_config
 from pipelines_project.cli.output import warn
 from pipelines_project.model.errors import ConfigError, PipelinesError, describe
+from pipelines_project.runtime import garbage
 from pipelines_project.runtime.signals import terminal_stops
 
 app = typer.Typer(
@@ -79,9 +80,8 @@ class _WarnOnce(logging.Handler):
 
 
 def main() -> None:
-    # Imports make objects that never die, by the hundred thousand. Scanning them, on the way and at exit, is wasted.
-    gc.set_threshold(500_000)
-    atexit.register(gc.freeze)
+    gc.set_threshold(garbage.THRESHOLD)
+    atexit.register(gc.freeze)  # or the exit would scan all that was imported
     logging.getLogger("pipelines_project.config").handlers = [_WarnOnce()]
     logging.getLogger("pipelines_project.config").propagate = False
     terminal_stops.install()

@@ -14,14 +14,12 @@ import typer
 from pipelines_project.cli import common
 from pipelines_project.cli.output import print_json, say, warn
 from pipelines_project.model.errors import ConfigError, ForbiddenError, MissingExtraError
-from pipelines_project.runtime.garbage import collect_often
 
 
 @contextmanager
 def _until_stopped() -> Iterator[None]:
     """SIGTERM unwinds as Ctrl-C does, so that the worker hands its jobs back."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    collect_often()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         yield
@@ -107,6 +105,5 @@ def mcp(
             signal.raise_signal(signal.SIGTERM)
 
         visitor()  # a bad token starts nothing
-        collect_often()
         signal.signal(signal.SIGTERM, stop)
         create_server(Reading(store, settings, Searcher(store, settings), audit), visitor).run()

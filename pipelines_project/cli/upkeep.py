@@ -14,7 +14,6 @@ from pipelines_project.cli.output import print_json, safe, say
 from pipelines_project.cli.tokens import print_tokens
 from pipelines_project.model.errors import ConfigError
 from pipelines_project.model.text import clean
-from pipelines_project.runtime.garbage import collect_often
 from pipelines_project.runtime.signals import unwinding_when_terminated
 
 _HOLDERS_SHOWN = 50
@@ -185,7 +184,6 @@ def celery_worker(
     """Run the steps of syncs, when execution.executor is `celery`."""
     from pipelines_project.config import load_settings
 
-    collect_often()
     settings = load_settings(config)
     from pipelines_project.orchestration.celery_workers import run_worker
 

@@ -4,18 +4,16 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+THRESHOLD = 50_000
+"""Imports and batches make objects by the hundred thousand. Any higher, and cycles that hold whole batches pile up."""
+
 
 @contextmanager
 def collecting_seldom() -> Iterator[None]:
-    """For a stage, whose batches hold many objects and no cycles. The process may be a host's, so this is undone."""
+    """For a stage. The process may be a host's, so this is undone."""
     before = gc.get_threshold()
-    gc.set_threshold(max(before[0], 300_000))
+    gc.set_threshold(max(before[0], THRESHOLD))
     try:
         yield
     finally:
         gc.set_threshold(*before)
-
-
-def collect_often() -> None:
-    """For a command that runs until it is stopped, and so can't let garbage pile up as the others do."""
-    gc.set_threshold(20_000)

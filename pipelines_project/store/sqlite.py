@@ -133,7 +133,7 @@ def _configure(connection: sqlite3.Connection, _: object) -> None:
     connection.executescript(
         """
         PRAGMA synchronous = FULL;
-        PRAGMA cache_size = -65536;
+        PRAGMA cache_size = -32768;
         PRAGMA cache_spill = 12000; -- pages: a large batch is written once, at its commit
         PRAGMA temp_store = MEMORY;
         PRAGMA wal_autocheckpoint = 8000;

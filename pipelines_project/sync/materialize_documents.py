@@ -15,7 +15,7 @@ from pipelines_project.sync import batching, pending
 from pipelines_project.sync.background import write_each
 from pipelines_project.sync.run import Run
 
-BATCH_CHARACTERS = 6_000_000
+BATCH_CHARACTERS = 11_000_000
 
 
 def shards_to_publish(run: Run) -> list[int]:
@@ -25,7 +25,7 @@ def shards_to_publish(run: Run) -> list[int]:
 
 def publish(run: Run) -> None:
     is_judged = run.pipeline.judge is not None
-    batches = pending.answered(run, is_judged, batching.BATCH_RECORDS, BATCH_CHARACTERS, grows=True)
+    batches = pending.answered(run, is_judged, 2 * batching.BATCH_RECORDS, BATCH_CHARACTERS)
     prepared = ({each.id: _prepare(run, each, texts) for each in batch} for batch, texts in batches)
     write_each(run.store, lambda passed: run.commit_beside(partial(_commit, run=run, passed=passed)), prepared)
 

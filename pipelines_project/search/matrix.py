@@ -1,7 +1,7 @@
 """Windows side by side, at a byte per dimension, and the scans over them."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
 from typing import Any
 
 import numkong
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pipelines_project.model.vectors import Windows
 from pipelines_project.runtime.machine import cores
+from pipelines_project.runtime.threads import pool
 from pipelines_project.search.visibility import Ids
 
 BLOCK_WINDOWS = 8192
@@ -17,7 +18,6 @@ BLOCK_WINDOWS = 8192
 
 _SIGN_BLOCK = 32_768
 _SAMPLED_NEAREST = 200  # the cutoff of a shortlist is judged from a sample that has this many of it
-_scanners = ThreadPoolExecutor(cores(), "scan")
 
 
 class Matrix:
@@ -118,7 +118,7 @@ def _spread(scan: Callable[[Any], Any], parts: Sequence[Any]) -> list[Any]:
     def run(start: int) -> list[Any]:
         return [scan(part) for part in parts[start : start + share]]
 
-    others = [_scanners.submit(run, start) for start in range(share, len(parts), share)]
+    others = [pool("scan").submit(run, start) for start in range(share, len(parts), share)]
     try:
         own = run(0)
     finally:

@@ -28,7 +28,7 @@ class Meaning:
         return self
 
     def __exit__(self, *_: object) -> None:
-        wait([self._first])
+        wait([self._latest])  # it reads arrays that the next search may resize
 
     @property
     def weight(self) -> float:
@@ -41,7 +41,8 @@ class Meaning:
         return self._ranker.neighbours(self._tx, self._vector(), also + found)
 
     def _look_for(self, count: int) -> Future[list[int]]:
-        return self._ranker.nearest(self._tx, self._vector, self._view, count)
+        self._latest = self._ranker.nearest(self._tx, self._vector, self._view, count)
+        return self._latest
 
     def _vector(self) -> Windows:
         if len(vector := self._reading.result().vector) != self._ranker.dimensions:

@@ -65,7 +65,7 @@ class Postings:
 
     def starting_with(self, tx: Transaction, prefix: str) -> dict[str, Holders]:
         if prefix not in self._by_prefix:
-            self._keep(found := tx.words.holders_by_prefix([prefix]))
+            self._keep(found := tx.words.holders_by_prefix(prefix))
             self._by_prefix[prefix] = set(found)
             self._cached += _ENTRY_WEIGHT
         return self.of(tx, sorted(self._by_prefix[prefix]))

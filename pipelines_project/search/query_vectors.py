@@ -1,6 +1,6 @@
 """A query's vector, from the model that the index has now."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from functools import partial
 from typing import NamedTuple
 
@@ -8,13 +8,11 @@ from pipelines_project.config import Settings
 from pipelines_project.embedding import embedder_for, recognition
 from pipelines_project.model.errors import ConfigError
 from pipelines_project.model.vectors import Windows
-from pipelines_project.runtime.machine import cores
+from pipelines_project.runtime.threads import pool
 from pipelines_project.search.provider_watch import ProviderWatch
 from pipelines_project.store import Store, vectors
 
 SHORT_QUERY_LENGTH = 500
-
-_embedding = ThreadPoolExecutor(cores(), "query")
 
 
 class Reading(NamedTuple):
@@ -23,7 +21,7 @@ class Reading(NamedTuple):
 
 
 class QueryVector(NamedTuple):
-    model_id: int
+    model: vectors.Model
     reading: Future[Reading]
 
 
@@ -56,10 +54,10 @@ class QueryVectors:
             raise NoModel
         # A local model needs no deadline, and may have to be downloaded first.
         seconds = self._settings.embedding.query_timeout_seconds if model.name.startswith("openai:") else None
-        self.forget_model()
+        self.forget_model()  # in case it fails
         reading = self._watch.call(partial(self._start, model, query), seconds)
         self._local_model = None if seconds else model
-        return QueryVector(model.id, reading)
+        return QueryVector(model, reading)
 
     def forget_model(self) -> None:
         self._local_model = None
@@ -75,7 +73,7 @@ class QueryVectors:
             return Reading(embedder.embed_query(query), embedder.legibility(query))
 
         if settings.embedding.provider == "local" and len(query) <= SHORT_QUERY_LENGTH:
-            return _embedding.submit(read)
+            return pool("query").submit(read)
         done: Future[Reading] = Future()
         done.set_result(read())
         return done

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from contextlib import nullcontext, suppress
 from functools import partial
 from itertools import islice
@@ -159,17 +159,18 @@ class Searcher:
         self._loaded_at = positions
         self._links = Links()
         self._postings = Postings()
-        self._vectors: dict[int, MatrixRanker | PostgresRanker] = {}
+        self._vectors: dict[Hashable, MatrixRanker | PostgresRanker] = {}
 
     def _meaning(self, tx: Transaction, vector: QueryVector, view: View) -> Meaning:
         """Refuses any but the index's model, which stays the same for an epoch."""
-        if (model_id := vector.model_id) not in self._vectors:
-            if (active := vectors.active_model(tx)) is None or active.id != model_id:
+        model = vector.model
+        if (key := _identity(model)) not in self._vectors:
+            if (active := vectors.active_model(tx)) is None or _identity(active) != key:
                 raise _ModelSwitched
             ranker = PostgresRanker if self._store.is_postgres else MatrixRanker
-            dimensions = vectors.dimensions(tx, model_id) or len(vector.reading.result().vector)
-            self._vectors[model_id] = ranker(model_id, dimensions, self._once)
-        return Meaning(tx, self._vectors[model_id], vector.reading, view)
+            dimensions = vectors.dimensions(tx, model.id) or len(vector.reading.result().vector)
+            self._vectors = {key: ranker(model.id, dimensions, self._once)}
+        return Meaning(tx, self._vectors[key], vector.reading, view)
 
     def _catch_up(self, tx: Transaction) -> int:
         """Returns the id of the last memory."""
@@ -190,3 +191,8 @@ class Searcher:
             for ranker in self._vectors.values():
                 ranker.expect(arrivals.touched)
         return positions["memories"]
+
+
+def _identity(model: vectors.Model) -> Hashable:
+    """A restored store may give the same id to another model."""
+    return model.id, model.name, model.probe

@@ -1,13 +1,13 @@
 """Nearest memories by their best window: a scan in memory, or pgvector."""
 
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipelines_project.model.vectors import Windows
-from pipelines_project.runtime.machine import cores
+from pipelines_project.runtime.threads import pool
 from pipelines_project.search.matrix import Matrix, Signs
 from pipelines_project.search.neighbours import Neighbours
 from pipelines_project.search.visibility import Ids, View
@@ -20,8 +20,6 @@ SHORTLIST_SHARE = 0.01
 SHORTLIST_PER_RESULT = 60
 EXACT_UP_TO = 2000
 """On Postgres, a reader who sees no more memories than this gets an exact scan."""
-
-_beside = ThreadPoolExecutor(cores(), "nearest")
 
 
 def best(ids: Ids, scores: NDArray[np.float64], limit: int) -> list[int]:
@@ -53,7 +51,7 @@ class MatrixRanker:
     def nearest(self, tx: Transaction, query: Callable[[], Windows], view: View, limit: int) -> Future[list[int]]:
         """So many of the memories in sight. Make no other call until they are there."""
         self._catch_up(tx)
-        return _beside.submit(lambda: self._scan(query(), view, limit))
+        return pool("nearest").submit(lambda: self._scan(query(), view, limit))
 
     def neighbours(self, tx: Transaction, query: Windows, ids: list[int]) -> Neighbours:
         return Neighbours(self._matrix, query, ids)

@@ -6,7 +6,7 @@ import os
 import numpy as np
 import pytest
 
-from pipelines_project import embedding
+from pipelines_project import Index, embedding
 from pipelines_project.embedding import embedder_for, recognition
 from pipelines_project.model.errors import ConfigError
 from pipelines_project.model.vectors import quantize
@@ -169,3 +169,19 @@ def test_the_default_model_keeps_its_stored_settings_and_its_vectors(sqlite_site
     }
     run = site.sync()
     assert (run["status"], run["chunks_embedded"], site.search("alpha")[0]["similarity"]) == ("completed", 0, 1)
+
+
+def test_a_searcher_follows_a_new_store_whose_model_has_the_old_ones_id(sqlite_site, load):
+    site = sqlite_site
+    site.write("a.txt", "a ripe pear")
+    load()
+    site.sync()
+    with Index.open(site.path) as index:
+        assert index.search("a ripe pear", admin=True, mode="vector")[0].similarity > 0.999
+        files = site.store.files
+        site.close()
+        for file in files:
+            file.unlink(missing_ok=True)
+        site.configure(embedding={"pooling": "max"})
+        site.json("sync")
+        assert index.search("a ripe pear", admin=True, mode="vector")[0].similarity > 0.999

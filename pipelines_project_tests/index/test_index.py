@@ -1,4 +1,5 @@
 import asyncio
+import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 
@@ -201,3 +202,19 @@ def test_threads_share_an_index_and_each_sees_its_own(site, embeddings):
     with Index.open(site.path) as index, ThreadPoolExecutor(6) as threads:
         list(threads.map(visit, range(6)))
         assert len(index.changes(admin=True).changes) == 18
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_process_that_was_forked_after_a_search_can_search(sqlite_site, embeddings):
+    def search():
+        with Index.open(sqlite_site.path) as index:
+            assert index.search("otters", admin=True, mode="vector")
+
+    sqlite_site.configure(embedding=embeddings.settings("one"))
+    sqlite_site.write("a.txt", "otters")
+    sqlite_site.sync()
+    sqlite_site.close()
+    search()
+    (child := multiprocessing.get_context("fork").Process(target=search, daemon=True)).start()
+    child.join(60)
+    assert child.exitcode == 0

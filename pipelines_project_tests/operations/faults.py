@@ -97,7 +97,7 @@ class Trial:
             assert each["raw_content"] in self.versions[each["source_record_id"]]
             assert pieces[each["id"]] == [c.content for c in chunk(each["raw_content"], chunking)], "half-published"
         with site.store.read() as tx:
-            indexed = {(number,) for each in tx.words.holders_by_prefix([""]).values() for number in each.ids.tolist()}
+            indexed = {(number,) for each in tx.words.holders_by_prefix("").values() for number in each.ids.tolist()}
         found = (
             "SELECT id FROM memories WHERE deleted_at IS NULL",
             "SELECT DISTINCT memory_id FROM document_memories JOIN documents ON id = document_id WHERE status = 'done'",

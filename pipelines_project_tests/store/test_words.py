@@ -11,7 +11,7 @@ WORDS = ["oak", "elm", "fir", "ash", "yew", "дуб", "42", "null"]
 
 def indexed(store):
     with store.read() as tx:
-        found = tx.words.holders_by_prefix([""])
+        found = tx.words.holders_by_prefix("")
         assert tx.words.holders(WORDS).keys() == found.keys()
     return sorted((stem, *pair) for stem, each in found.items() for pair in zip(each.ids, each.counts, strict=True))
 

@@ -17,11 +17,11 @@ COMMIT = "7bc9c48"
 CHECKOUT = Path(__file__).parents[2]
 
 
-def unpack(folder):
-    command = [needs.program("git"), "archive", COMMIT, "pipelines_project", "docs"]
+def unpack(folder, commit=COMMIT):
+    command = [needs.program("git"), "archive", commit, "pipelines_project", "docs"]
     archive = subprocess.run(command, cwd=CHECKOUT, capture_output=True)
     if archive.returncode:
-        pytest.skip(f"needs commit {COMMIT}, which a shallow clone lacks")
+        pytest.skip(f"needs commit {commit}, which a shallow clone lacks")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         for member in filter(tarfile.TarInfo.isfile, files):
             (path := folder / member.name).parent.mkdir(parents=True, exist_ok=True)

@@ -61,8 +61,8 @@ class WordIndexes(ABC):
         """A stem that no memory has may be left out."""
 
     @abstractmethod
-    def holders_by_prefix(self, prefixes: Collection[str]) -> dict[str, Holders]:
-        """Of each stem that starts with any of these."""
+    def holders_by_prefix(self, prefix: str) -> dict[str, Holders]:
+        """Of each stem that starts so."""
 
     @abstractmethod
     def places(self, stems: Collection[str]) -> dict[str, str | None]:

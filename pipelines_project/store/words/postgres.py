@@ -126,8 +126,8 @@ class PostgresWords(WordIndexes):
     def holders(self, stems: Collection[str]) -> dict[str, Holders]:
         return self._holders("stem = given", stems)
 
-    def holders_by_prefix(self, prefixes: Collection[str]) -> dict[str, Holders]:
-        return self._holders("stem BETWEEN given AND given || chr(1114111)", prefixes)
+    def holders_by_prefix(self, prefix: str) -> dict[str, Holders]:
+        return self._holders("stem BETWEEN given AND given || chr(1114111)", [prefix])
 
     def _holders(self, matches: str, given: Collection[str]) -> dict[str, Holders]:
         found = self._run(

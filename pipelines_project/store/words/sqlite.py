@@ -44,10 +44,9 @@ class SqliteWords(WordIndexes):
     def holders(self, stems: Collection[str]) -> dict[str, Holders]:
         return {stem: _holders(ids) for stem, ids in self._occurrences("keyword_occurrences", stems).items() if ids}
 
-    def holders_by_prefix(self, prefixes: Collection[str]) -> dict[str, Holders]:
+    def holders_by_prefix(self, prefix: str) -> dict[str, Holders]:
         query = "SELECT term, group_concat(doc) FROM keyword_occurrences WHERE term BETWEEN ? AND ? GROUP BY term"
-        found = (row for prefix in prefixes for row in self._run(query, (prefix, f"{prefix}\U0010ffff")))
-        return {stem: _holders(ids) for stem, ids in found}
+        return {stem: _holders(ids) for stem, ids in self._run(query, (prefix, f"{prefix}\U0010ffff"))}
 
     def places(self, stems: Collection[str]) -> dict[str, str | None]:
         return self._occurrences("place_occurrences", stems)

@@ -33,7 +33,7 @@ def unit(rows):
     return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
 
 
-def build_notes(folder: Path, notes: int) -> None:
+def build_notes(folder: Path, notes: int = 100_000) -> None:
     if not (manual := folder / "manual").exists():
         new_project(manual, corpus.MANUAL, "local")
     measure([*PIPELINES, "sync"], manual)

@@ -21,7 +21,7 @@ class Reading(NamedTuple):
 
 
 class QueryVector(NamedTuple):
-    model: vectors.Model
+    model_id: int
     reading: Future[Reading]
 
 
@@ -40,27 +40,18 @@ class QueryVectors:
         self._store = store
         self._settings = settings
         self._watch = ProviderWatch(logs)
-        self._local_model: vectors.Model | None = None
-        """The last one that served. A provider's is read each time, so that no query goes to a former provider."""
 
     def start(self, query: str) -> QueryVector | None:
         """`None` if the index has no vectors yet. Raises `UnavailableError`, and soon, if the provider is down."""
-        if (model := self._local_model) is None:
-            with self._store.read() as tx:
-                model = vectors.active_model(tx)
+        with self._store.read() as tx:
+            model = vectors.active_model(tx)
         if model is None and self._settings.embedding.provider != "none":
             return None
         if model is None or model.name == "none":
             raise NoModel
         # A local model needs no deadline, and may have to be downloaded first.
         seconds = self._settings.embedding.query_timeout_seconds if model.name.startswith("openai:") else None
-        self.forget_model()  # in case it fails
-        reading = self._watch.call(partial(self._start, model, query), seconds)
-        self._local_model = None if seconds else model
-        return QueryVector(model, reading)
-
-    def forget_model(self) -> None:
-        self._local_model = None
+        return QueryVector(model.id, self._watch.call(partial(self._start, model, query), seconds))
 
     def _start(self, model: vectors.Model, query: str) -> Future[Reading]:
         """A quick one goes on beside the keyword ranking. No other search is kept waiting for a slow one."""

@@ -1,22 +1,30 @@
 """Put the chunks in sight in order, by their words and their meaning."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from pipelines_project.search.keyword import Scores
-from pipelines_project.search.meaning import CANDIDATES, Meaning
 from pipelines_project.search.neighbours import Neighbours
 from pipelines_project.search.vector import best
 from pipelines_project.search.visibility import Ids, View
 
+CANDIDATES = 50
+"""From each ranking, at first."""
 DEEPER = 5
 LEADERS, LIKE_THE_LEADERS = 10, 0.5
 """The best few chunks say more of the subject than a short query does, so a chunk gains by being like them."""
 BESIDE_A_BETTER = 0.97
 """What is left of a chunk's score when its neighbour scores more. They overlap, so a near tie goes to a new place."""
+
+
+class Meaning(NamedTuple):
+    nearest: Callable[[int, list[int]], Neighbours]
+    """So many of the nearest memories, and these others."""
+    weight: float
+    """What a cosine of 1 is worth, where having each of the query's words is worth about 1."""
 
 
 class Ranked(NamedTuple):

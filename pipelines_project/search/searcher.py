@@ -2,8 +2,8 @@
 
 import threading
 import time
-from collections.abc import Hashable, Mapping
-from contextlib import nullcontext, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import Any, Literal, NamedTuple
@@ -16,12 +16,11 @@ from pipelines_project.model.text import Json, clean
 from pipelines_project.search import results
 from pipelines_project.search.keyword import Keywords
 from pipelines_project.search.links import Links
-from pipelines_project.search.meaning import Meaning
 from pipelines_project.search.narrowing import Narrowing
 from pipelines_project.search.postings import Postings, common_stems
 from pipelines_project.search.query import Query
 from pipelines_project.search.query_vectors import NoModel, QueryVector, QueryVectors
-from pipelines_project.search.ranking import Ranked, ranked
+from pipelines_project.search.ranking import Meaning, Ranked, ranked
 from pipelines_project.search.vector import MatrixRanker, PostgresRanker
 from pipelines_project.search.visibility import View
 from pipelines_project.store import Store, Transaction, changes, retrieval, vectors
@@ -105,10 +104,8 @@ class Searcher:
                 if mode == "vector":
                     raise
                 return Found(self._search(request, "keyword", None), "keyword", describe(error))
-            try:
+            with suppress(_ModelSwitched):
                 return Found(self._search(request, mode, vector), mode)
-            except _ModelSwitched:
-                self._query_vectors.forget_model()
 
     def _search(self, request: _Request, mode: Mode, vector: QueryVector | None) -> list[Json]:
         with self._lock, self._store.read() as tx:
@@ -132,17 +129,18 @@ class Searcher:
         self, tx: Transaction, request: _Request, view: View, mode: Mode, vector: QueryVector | None
     ) -> dict[tuple[int, int, int], Ranked]:
         keywords, words = Keywords(tx, self._postings, request.query, view), None
-        score = partial(
-            keywords.scores, partial(self._links.without_folders, tx, request.narrowing, request.caller.admin)
-        )
-        if request.query.phrases:
-            words = score()
+        if mode != "vector" or request.query.phrases:
+            words = keywords.scores(partial(self._links.without_folders, tx, request.narrowing, request.caller.admin))
             if holders := keywords.phrase_holders(words):
                 words, view = words[view.links_of(holders)], view.only(holders)
-        with self._meaning(tx, vector, view) if vector else nullcontext() as meaning:  # which is sought meanwhile
-            words = score() if words is None and mode != "vector" else words
-            order = ranked(view, None if mode == "vector" else words, meaning, request.per_document)
-            return {view.locate(each.link): each for each in islice(order, request.page.start, request.page.stop)}
+        meaning = None
+        if vector:
+            embedded, legibility = vector.reading.result()
+            ranker = self._vector_ranker(tx, vector.model_id, len(embedded))
+            # A model that lacks half of the query's tokens only adds noise.
+            meaning = Meaning(partial(ranker.nearest, tx, embedded, view), weight=max(0, 2 * legibility - 1))
+        order = ranked(view, None if mode == "vector" else words, meaning, request.per_document)
+        return {view.locate(each.link): each for each in islice(order, request.page.start, request.page.stop)}
 
     def preload(self) -> None:
         """Cache the commonest words. This may take seconds, and searches can go on meanwhile."""
@@ -159,18 +157,18 @@ class Searcher:
         self._loaded_at = positions
         self._links = Links()
         self._postings = Postings()
-        self._vectors: dict[Hashable, MatrixRanker | PostgresRanker] = {}
+        self._vectors: dict[int, MatrixRanker | PostgresRanker] = {}
 
-    def _meaning(self, tx: Transaction, vector: QueryVector, view: View) -> Meaning:
+    def _vector_ranker(self, tx: Transaction, model_id: int, dimensions: int) -> MatrixRanker | PostgresRanker:
         """Refuses any but the index's model, which stays the same for an epoch."""
-        model = vector.model
-        if (key := _identity(model)) not in self._vectors:
-            if (active := vectors.active_model(tx)) is None or _identity(active) != key:
+        if model_id not in self._vectors:
+            if (active := vectors.active_model(tx)) is None or active.id != model_id:
                 raise _ModelSwitched
             ranker = PostgresRanker if self._store.is_postgres else MatrixRanker
-            dimensions = vectors.dimensions(tx, model.id) or len(vector.reading.result().vector)
-            self._vectors = {key: ranker(model.id, dimensions, self._once)}
-        return Meaning(tx, self._vectors[key], vector.reading, view)
+            self._vectors[model_id] = ranker(model_id, vectors.dimensions(tx, model_id) or dimensions, self._once)
+        if self._vectors[model_id].dimensions != dimensions:
+            raise ConfigError("The embedding model now gives vectors of another size. Run `pipelines reembed`.")
+        return self._vectors[model_id]
 
     def _catch_up(self, tx: Transaction) -> int:
         """Returns the id of the last memory."""
@@ -191,8 +189,3 @@ class Searcher:
             for ranker in self._vectors.values():
                 ranker.expect(arrivals.touched)
         return positions["memories"]
-
-
-def _identity(model: vectors.Model) -> Hashable:
-    """A restored store may give the same id to another model."""
-    return model.id, model.name, model.probe

@@ -1,13 +1,9 @@
 """Nearest memories by their best window: a scan in memory, or pgvector."""
 
-from collections.abc import Callable
-from concurrent.futures import Future
-
 import numpy as np
 from numpy.typing import NDArray
 
 from pipelines_project.model.vectors import Windows
-from pipelines_project.runtime.threads import pool
 from pipelines_project.search.matrix import Matrix, Signs
 from pipelines_project.search.neighbours import Neighbours
 from pipelines_project.search.visibility import Ids, View
@@ -41,25 +37,22 @@ class MatrixRanker:
         self._is_exact = once or dimensions < SHORTLIST_FROM_DIMENSIONS
         self._signs: Signs | None = None
 
-    def __len__(self) -> int:
+    @property
+    def windows(self) -> int:
+        """How many are loaded."""
         return len(self._matrix.owners)
 
     def expect(self, memory_ids: Ids) -> None:
         if self._due is not None and len(memory_ids):
             self._due = np.union1d(self._due, self._matrix.lacking(memory_ids))
 
-    def nearest(self, tx: Transaction, query: Callable[[], Windows], view: View, limit: int) -> Future[list[int]]:
-        """So many of the memories in sight. Make no other call until they are there."""
+    def nearest(self, tx: Transaction, query: Windows, view: View, limit: int, also: list[int]) -> Neighbours:
+        """So many of the memories in sight, and those in `also`."""
         self._catch_up(tx)
-        return pool("nearest").submit(lambda: self._scan(query(), view, limit))
-
-    def neighbours(self, tx: Transaction, query: Windows, ids: list[int]) -> Neighbours:
-        return Neighbours(self._matrix, query, ids)
-
-    def _scan(self, query: Windows, view: View, limit: int) -> list[int]:
         ids, cosines = self._matrix.cosines(query, self._shortlist(query, view, limit))
         # With all that tie for the last place, since a memory's id mustn't decide.
-        return list((ids[cosines >= np.partition(cosines, -limit)[-limit]] if len(ids) > limit else ids).tolist())
+        nearest = (ids[cosines >= np.partition(cosines, -limit)[-limit]] if len(ids) > limit else ids).tolist()
+        return Neighbours(self._matrix, query, also + nearest)
 
     def _shortlist(self, query: Windows, view: View, limit: int) -> Ids:
         total = self._matrix.windows_of(view.visible)
@@ -90,22 +83,15 @@ class PostgresRanker:
         self._in_memory = None if once else MatrixRanker(model_id, dimensions, once)
 
     def expect(self, memory_ids: Ids) -> None:
-        if self._in_memory is not None:
+        if self._in_memory:
             self._in_memory.expect(memory_ids)
 
-    def nearest(self, tx: Transaction, query: Callable[[], Windows], view: View, limit: int) -> Future[list[int]]:
-        if self._in_memory is not None:
-            is_too_small = 0 < len(self._in_memory) <= pgvector.INDEX_FROM_WINDOWS
-            if is_too_small or not pgvector.has_index(tx, self._model_id):
-                return self._in_memory.nearest(tx, query, view, limit)
-        self._in_memory, found = None, Future[list[int]]()
-        found.set_result(_nearest(tx, self._model_id, query(), view, limit))
-        return found
-
-    def neighbours(self, tx: Transaction, query: Windows, ids: list[int]) -> Neighbours:
-        if self._in_memory is not None:
-            return self._in_memory.neighbours(tx, query, ids)
-        matrix = Matrix(len(query))
+    def nearest(self, tx: Transaction, query: Windows, view: View, limit: int, also: list[int]) -> Neighbours:
+        is_too_small = self._in_memory and 0 < self._in_memory.windows <= pgvector.INDEX_FROM_WINDOWS
+        if self._in_memory and (is_too_small or not pgvector.has_index(tx, self._model_id)):
+            return self._in_memory.nearest(tx, query, view, limit, also)
+        self._in_memory = None
+        ids, matrix = also + _nearest(tx, self._model_id, query, view, limit), Matrix(len(query))
         if rows := vectors.of_memories(tx, self._model_id, ids):
             matrix.add(rows)
         return Neighbours(matrix, query, ids)

@@ -3,7 +3,6 @@
 import logging
 import os
 import socket
-import sys
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -24,8 +23,6 @@ from pipelines_project.store import Store, tokens
 log = logging.getLogger(__name__)
 
 FIRST_TOKEN = "first-admin"
-SWITCH_SECONDS = 0.0002
-"""A search gives up the GIL a hundred times, and by default may wait 5 ms for the worker each time."""
 
 
 def serve(store: Store, settings: Settings, host: str, port: int, works: bool, say: Callable[[str], None]) -> None:
@@ -45,7 +42,6 @@ def serve(store: Store, settings: Settings, host: str, port: int, works: bool, s
     except PipelinesError as error:
         log.warning("Search isn't ready: %s", describe(error))
     threading.Thread(target=services.searcher.preload, daemon=True).start()
-    sys.setswitchinterval(SWITCH_SECONDS)
     with listener, services.audit, services.worker.running() if services.worker else nullcontext():
         url = f"http://{f'[{host}]' if is_ipv6 else host}:{listener.getsockname()[1]}"
         say(f"Listening on {url} (the routes are described at /docs)")

@@ -1,6 +1,9 @@
 """From texts to each stem's postings. Words are split as FTS5 splits them, and have Porter's stems too."""
 
-from collections.abc import Collection, Iterable
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,24 +36,15 @@ def stemmed(words: Iterable[bytes]) -> list[str]:
 
 
 def invert(rows: Rows) -> Inverted:
-    texts = {key: plain for key, text in rows if (plain := text.encode().translate(_PLAIN).strip())}
-    words, occurrences, starts = _split(texts.values())
-    stems = sorted(set(by_word := stemmed(words)))
+    numbers, occurrences, ends = defaultdict[bytes, int](count().__next__), array("I"), [0]
+    for _, text in rows:
+        occurrences.extend(map(numbers.__getitem__, words_in(text)))
+        ends.append(len(occurrences))
+    stems = sorted(set(by_word := stemmed(numbers)))
     position = {stem: number for number, stem in enumerate(stems)}
     pairs = np.array([position[stem] << 32 for stem in by_word], np.int64).take(occurrences)
-    pairs |= np.repeat(np.fromiter(texts, np.int64), np.diff(starts))
+    pairs |= np.repeat(np.array([key for key, _ in rows], np.int64), np.diff(ends))
     pairs, counts = np.unique(pairs, return_counts=True)
     postings = np.empty(len(pairs), POSTING)
     postings["id"], postings["count"] = Holders.counted(pairs.astype(np.uint32), counts)
     return Inverted(stems, postings, np.bincount(pairs >> 32))
-
-
-def _split(texts: Collection[bytes]) -> tuple[list[bytes], NDArray[Any], NDArray[Any]]:
-    """The distinct words, which one each occurrence is, and where each text's begin. Arrow needs no GIL for this."""
-    import pyarrow as pa
-    from pyarrow.compute import ascii_split_whitespace
-
-    buffers = map(pa.py_buffer, [np.cumsum([0, *map(len, texts)]), b"".join(texts)])
-    split = ascii_split_whitespace(pa.LargeStringArray.from_buffers(len(texts), *buffers))  # `array` would load pandas
-    encoded = split.flatten().cast(pa.large_binary()).dictionary_encode()
-    return encoded.dictionary.to_pylist(), np.from_dlpack(encoded.indices), np.from_dlpack(split.offsets)

@@ -42,6 +42,7 @@ bench: .venv/installed .pipelines/peers/installed
 	$(BIN)/python benchmarks/api.py
 	$(BIN)/python benchmarks/agents.py
 	$(BIN)/python benchmarks/s3.py
+	$(if $(POSTGRES),$(BIN)/python -m benchmarks.search .pipelines/million --notes 1000000 $(ON_POSTGRES) --only postgres)
 	$(if $(POSTGRES),$(BIN)/python -m benchmarks.writers $(POSTGRES))
 	$(foreach set,$(SETS),$(BIN)/python -m benchmarks.recall $(set) $(PEERS) &&) true
 	$(if $(FILES),$(BIN)/python benchmarks/formats.py $(FILES) --markitdown .pipelines/peers/bin/python)
@@ -53,7 +54,7 @@ bench: .venv/installed .pipelines/peers/installed
 	$(BIN)/python -m compileall -q pipelines_project
 	touch $@
 
-# The peers get an environment of their own. Install a CPU build of torch there first to save a large download.
+# The peers get an environment of their own. Its torch is a download of gigabytes.
 .pipelines/peers/installed: benchmarks/peers/requirements.txt
 	$(PYTHON) -m venv .pipelines/peers
 	.pipelines/peers/bin/pip install --quiet --requirement $<

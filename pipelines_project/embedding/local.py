@@ -23,8 +23,15 @@ WINDOW_TOKENS = 128
 SHORTEST_PART = 100
 """In characters. Fewer say too little to be a window."""
 
-# A rule drawn with = or - costs a token per character and says no more than three of them do.
-_RULES = re.compile(r"([^\w\s]|_)\1{3,}")
+# Each mark costs as much as a word, and tells the model nothing. In technical text they are a fifth of the tokens.
+_MARKUP = re.compile(
+    r"""(?:(?:
+        [`*|_~^\\\[\]{}<>]          # emphasis, code, tables, links and tags
+      | (?!\+\+(?!\+))([^\w\s])\1+  # rules, underlines and leaders, but not C++
+      | \(\) | :(?![\s\d])          # as in :func:`open()`
+    )\ *)+""",
+    re.VERBOSE,
+)
 _NOT_WORD = re.compile(r"\W")
 
 
@@ -85,7 +92,7 @@ class LocalEmbedder:
         """Each has the prefix. That is tokenized with the text, since its last space may be part of the first word."""
         alone, windows = self._tokens(prefix) if prefix else [], []
         for part in parts:
-            tokens = self._tokens(prefix + _RULES.sub(r"\1\1\1", part))
+            tokens = self._tokens(prefix + _MARKUP.sub(" ", part))
             head = tuple(tokens[: next(n for n in range(len(alone), -1, -1) if tokens[:n] == alone[:n])])
             if text := tuple(tokens[len(head) :]):
                 spans = even_windows(len(text), min(WINDOW_TOKENS, self._room - len(head)))

@@ -185,3 +185,9 @@ def test_a_searcher_follows_a_new_store_whose_model_has_the_old_ones_id(sqlite_s
         site.configure(embedding={"pooling": "max"})
         site.json("sync")
         assert index.search("a ripe pear", admin=True, mode="vector")[0].similarity > 0.999
+
+
+def test_markup_is_not_embedded(load):
+    embedder = load()
+    (marked,), (plain,) = embedder.embed(["| **a** | [`ripe()`] |\n====\n<pear>"]), embedder.embed(["a ripe pear"])
+    assert np.array_equal(marked, plain)

@@ -13,7 +13,7 @@ from pipelines_project_tests.waiting import eventually
 
 # A command that holds a write open until it reads a line, and then writes for ever from two threads.
 WRITER = """
-import sys, threading
+import sys, threading, time
 from pipelines_project import cli
 from pipelines_project.cli.common import project
 
@@ -22,6 +22,7 @@ def write(then_wait):
         if then_wait:
             with store.write() as tx:
                 tx.count_on("held")
+                time.sleep(0.5)  # until the main thread is asleep: it would miss a signal that came just before
                 print("writing", flush=True)
                 sys.stdin.readline()
             threading.Thread(target=write, args=[False]).start()

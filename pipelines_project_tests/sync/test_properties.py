@@ -250,9 +250,9 @@ class World:
 
     # What must hold
 
-    def seen_by(self, user, documents, exported):
+    def seen_by(self, user, settings, documents, exported):
         """Each record that a route shows, with the texts."""
-        settings, caller, client = self.site.settings, Caller(user=user), self.clients[user]
+        caller, client = Caller(user=user), self.clients[user]
         library, by_id = Library(self.site.store, settings, caller), {each["id"]: each for each in documents}
         found = {each["id"] for each in library.page("done", 500)["documents"]}
         assert found == {each["id"] for each in client.json("/api/documents", status="done")["documents"]}
@@ -280,12 +280,13 @@ class World:
 
     def check(self):
         self.embeddings.on_request, previous = lambda model, texts: None, self.embeddings.on_request
-        documents = Library(self.site.store, self.site.settings, ADMIN).page(limit=500)["documents"]
+        settings = self.site.settings
+        documents = Library(self.site.store, settings, ADMIN).page(limit=500)["documents"]
         with self.site.store.read() as tx:
             exported, faults = export.documents(tx).read_all().to_pylist(), integrity.faults(tx, "docs")
         assert not any(found for fault, found in faults.items() if fault != "chunks_without_vector")
         for user in USERS:
-            for key, text in self.seen_by(user, documents, exported).items():
+            for key, text in self.seen_by(user, settings, documents, exported).items():
                 assert user in self.allowed.get(key, ()), f"{user} sees {key}"
                 assert user in self.ever_allowed[key, text], f"{user} sees a version of {key} that they never could"
         for row in exported:

@@ -12,7 +12,7 @@ ON_POSTGRES := $(if $(POSTGRES),--postgres $(POSTGRES))
 
 demo: .venv/installed
 	$(BIN)/pipelines sync
-	$(BIN)/pipelines search "what happens to a file that fails?" --limit 3
+	$(BIN)/pipelines search "how do I back up and restore the store?" --limit 3
 
 test: .venv/installed
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup

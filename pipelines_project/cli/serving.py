@@ -3,7 +3,6 @@
 import logging
 import os
 import signal
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
@@ -14,6 +13,7 @@ import typer
 from pipelines_project.cli import common
 from pipelines_project.cli.output import print_json, say, warn
 from pipelines_project.model.errors import ConfigError, ForbiddenError, MissingExtraError
+from pipelines_project.runtime.signals import wait_for_signals
 
 
 @contextmanager
@@ -53,7 +53,7 @@ def worker(
         else:
             with _until_stopped(), running.running():
                 warn(f"Looking for submitted documents every {settings.documents.worker_interval_ms:,} ms")
-                threading.Event().wait()
+                wait_for_signals()
     if as_json:
         print_json(running.outcomes)
     else:

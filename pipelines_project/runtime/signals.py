@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Never
 
 _STARTED_BY_COMMAND = "PIPELINES_DEFER_STOPS"
 _NUDGE = signal.SIGURG  # harmless, and otherwise unused
@@ -79,6 +80,12 @@ def unwinding_when_terminated() -> Iterator[None]:
     finally:
         for number in numbers:
             signal.signal(number, signal.SIG_DFL)
+
+
+def wait_for_signals() -> Never:
+    """For a main thread with nothing to do. If another thread takes a signal, its handler runs when this one wakes."""
+    while True:
+        time.sleep(0.5)
 
 
 def _can_handle(number: signal.Signals) -> bool:

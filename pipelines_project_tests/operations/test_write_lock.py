@@ -13,16 +13,16 @@ from pipelines_project_tests.waiting import eventually
 
 # A command that holds a write open until it reads a line, and then writes for ever from two threads.
 WRITER = """
-import sys, threading, time
+import sys, threading
 from pipelines_project import cli
 from pipelines_project.cli.common import project
+from pipelines_project.runtime.signals import wait_for_signals
 
 def write(then_wait):
     with project(None) as (_, store):
         if then_wait:
             with store.write() as tx:
                 tx.count_on("held")
-                time.sleep(0.5)  # until the main thread is asleep: it would miss a signal that came just before
                 print("writing", flush=True)
                 sys.stdin.readline()
             threading.Thread(target=write, args=[False]).start()
@@ -35,7 +35,7 @@ def hold(thread: str):
     if thread == "main":
         write(True)
     threading.Thread(target=write, args=[True]).start()
-    threading.Event().wait()
+    wait_for_signals()
 
 cli.main()
 """

@@ -1,5 +1,6 @@
 """Give chunks their vectors. A first sync, an outage and `reembed` all come down to `catch_up`."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from pipelines_project.store import Store, Transaction, vectors
 from pipelines_project.store.vectors import Model
 
 CHUNKS_PER_SAVE = 128
+_SIGN = re.compile(r"[^\w\s.,]|_")
 
 OnSaved = Callable[[Transaction, int], None]
 
@@ -154,13 +156,15 @@ class Vectorizer:
             return False
         if model.name != self._settings.embedding.identity or self._is_as_stored(model):
             return self._is_as_stored(model)
-        # It was stored without a probe, and its settings have changed since. One of its chunks can stand in.
+        # It was stored without a probe, and its settings have changed since. One of its chunks can stand in:
+        # the plainest, since its vectors may have been made with the markup in.
         with self._store.read() as tx:
-            sample = vectors.shortest_embedded(tx, model.id)
-        if sample is None:
+            samples = vectors.shortest_embedded(tx, model.id, 1000)
+        if not samples:
             return True
-        (result,) = embedder_for(self._settings).embed([sample[0]], self._settings.documents.chunk_overlap)
-        return recognition.is_alike(recognition.as_probe(result), bytes(sample[1]))
+        text, windows = min(samples, key=lambda sample: len(_SIGN.findall(sample[0])) / len(sample[0]))
+        (result,) = embedder_for(self._settings).embed([text], self._settings.documents.chunk_overlap)
+        return recognition.is_alike(recognition.as_probe(result), bytes(windows))
 
     def _another_model(self, model: Model) -> ConfigError:
         name = self._settings.embedding.identity

@@ -55,10 +55,10 @@ def activate(tx: Transaction, model_id: int) -> None:
     tx.count_on("epoch")
 
 
-def shortest_embedded(tx: Transaction, model_id: int) -> tuple[str, bytes] | None:
-    """A live chunk's text and vectors, or `None` if the model has embedded none."""
+def shortest_embedded(tx: Transaction, model_id: int, count: int) -> list[tuple[str, bytes]]:
+    """The texts and vectors of so many live chunks."""
     query = select(memory_table.c.content, vectors.c.windows).where(*_embedded_by(model_id), memories.is_live)
-    return next(iter(tx.tuples(query.order_by(func.length(memory_table.c.content)).limit(1))), None)
+    return tx.tuples(query.order_by(func.length(memory_table.c.content)).limit(count))
 
 
 def is_in_use(tx: Transaction, model_id: int) -> bool:

@@ -2,12 +2,13 @@
 
 import json
 import os
+import re
 
 import numpy as np
 import pytest
 
 from pipelines_project import Index, embedding
-from pipelines_project.embedding import embedder_for, recognition
+from pipelines_project.embedding import embedder_for, local, recognition
 from pipelines_project.model.errors import ConfigError
 from pipelines_project.model.vectors import quantize
 from pipelines_project_tests.embedding.tiny_models import Hub, described, states, write_files, write_model
@@ -169,6 +170,20 @@ def test_the_default_model_keeps_its_stored_settings_and_its_vectors(sqlite_site
     }
     run = site.sync()
     assert (run["status"], run["chunks_embedded"], site.search("alpha")[0]["similarity"]) == ("completed", 0, 1)
+
+
+def test_a_model_without_a_probe_is_known_by_a_chunk_without_markup(sqlite_site, monkeypatch):
+    site = sqlite_site
+    site.use_model()
+    site.write("table.txt", "| `a` | **b** |")
+    site.write("prose.txt", "Lunch is served at noon, upstairs.")
+    with monkeypatch.context() as earlier:
+        earlier.setattr(local, "_MARKUP", re.compile("(?!)"))  # as those models were used
+        site.sync()
+    site.sql("UPDATE embedding_models SET probe = NULL")
+    site.configure(embedding={"windowSize": 1500})
+    run = site.sync()
+    assert (run["error"], run["chunks_embedded"]) == (None, 0)
 
 
 def test_a_searcher_follows_a_new_store_whose_model_has_the_old_ones_id(sqlite_site, load):

@@ -51,9 +51,9 @@ def list_(
 
 @app.command()
 def add(
-    key: KeyArgument = None,
+    key: Annotated[str | None, typer.Argument(help="The pipeline, if there are several.", show_default=False)] = None,
     records: Records = None,
-    message: Annotated[str, typer.Option(help="Why.")] = "Added by hand",
+    message: Annotated[str, typer.Option(help="Why. A record that has failed keeps its own cause.")] = "Added by hand",
     as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:

@@ -40,7 +40,7 @@ _LETTERS = select(*columns_of(Letter, dead_letters, status=_STATUS))
 def add(
     tx: Transaction, key: str, errors: Mapping[str, str], run_id: str | None, permissions_only: bool = False
 ) -> None:
-    """Create or update each record's letter. Without a run, it is added by hand and counts as no attempt."""
+    """Create or update each record's letter. One added by hand has no run: it is no attempt, and hides no cause."""
     if not errors:
         return
     old = tx.rows(Letter, _LETTERS.where(*_chosen(tx, key, errors)))
@@ -49,7 +49,10 @@ def add(
     tx.update(
         dead_letters,
         id=[letter.id for letter in old],
-        error_message=[errors[letter.source_record_id] for letter in old],
+        error_message=[
+            letter.error_message if letter.attempt_count and not run_id else errors[letter.source_record_id]
+            for letter in old
+        ],
         attempt_count=[letter.attempt_count + attempt for letter in old],
         permissions_only=[letter.permissions_only and permissions_only for letter in old],
         **latest,

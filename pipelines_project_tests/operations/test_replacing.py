@@ -113,3 +113,11 @@ def test_a_missing_folder_is_not_made_again_and_an_empty_file_is_no_store(sqlite
 
     run(sqlite_site, "tokens", "create", "new")
     assert names(store) == ["new"]
+
+
+def test_a_file_that_cannot_be_looked_at_keeps_its_log(sqlite_site):
+    (folder := sqlite_site.root / ".pipelines").mkdir()
+    (folder / "store.db").symlink_to("store.db")  # so that `stat` fails, as on a failing disk
+    (log := folder / "store.db-wal").write_bytes(b"commits")
+    result = sqlite_site.cli("status")
+    assert (result.code, "symbolic links" in result.err, log.read_bytes()) == (2, True, b"commits")

@@ -86,6 +86,16 @@ def test_a_retry_takes_only_the_chosen_letters(site, shelf):
     assert (site.dead_letters(), site.found("alpha")) == ({}, ["a", "b", "fine"])
 
 
+def test_adding_a_record_that_has_failed_keeps_its_cause(site, shelf):
+    shelf.put("a", "BOOM")
+    shelf.put("b", "fine")
+    site.sync()
+    cause = site.dead_letters()["a"]["error_message"]
+    for message in ("first", "second"):
+        site.json("dead-letters", "add", "--record", "a", "--record", "b", "--message", message)
+    assert {key: each["error_message"] for key, each in site.dead_letters().items()} == {"a": cause, "b": "second"}
+
+
 def test_deleting_the_record_removes_its_letter(site, shelf):
     shelf.put("a", "BOOM")
     shelf.put("b", "fine")

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import batched
 
 from sqlalchemy import delete, exists, select, update
 
@@ -12,6 +13,8 @@ from pipelines_project.store import places
 from pipelines_project.store.database import Transaction
 from pipelines_project.store.tables import document_memories as links
 from pipelines_project.store.tables import documents, memories
+
+_ORPHANS_AT_ONCE = 1000  # until a statement ends, SQLite holds a copy of each page that it changes
 
 is_live = memories.c.deleted_at.is_(None)
 is_linked = exists().where(links.c.memory_id == memories.c.id)
@@ -111,10 +114,13 @@ def remove_orphans(tx: Transaction, ids: Collection[int]) -> int:
         return 0
     if tx.is_beside:  # waits for the writers that are linking or unlinking them, whose links the next statement sees
         tx.execute(select(memories.c.id).where(tx.among(memories.c.id, ids)).order_by("id").with_for_update())
-    chosen = update(memories).where(tx.among(memories.c.id, ids))
     is_served = is_linked.where(documents.c.id == links.c.document_id, documents.c.status != "deleted")
-    orphaned = chosen.where(is_live, ~is_served).values(deleted_at=time.time())
-    if removed := tx.tuples(orphaned.returning(memories.c.id, memories.c.content)):
+    removed = []
+    for part in batched(sorted(ids), _ORPHANS_AT_ONCE, strict=False):
+        chosen = update(memories).where(tx.among(memories.c.id, part))
+        orphaned = chosen.where(is_live, ~is_served).values(deleted_at=time.time())
+        removed += tx.tuples(orphaned.returning(memories.c.id, memories.c.content))
+        tx.execute(chosen.where(~is_linked).values(content=""))
+    if removed:
         tx.words.remove_keywords([(number, indexed_form(text)) for number, text in sorted(removed)])
-    tx.execute(chosen.where(~is_linked).values(content=""))
     return len(removed)

@@ -3,6 +3,7 @@
 import ast
 import inspect
 import sys
+from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -25,19 +26,23 @@ def code_fingerprint(function: str, root: Path) -> str:
 def _code_behind(module: str, name: str) -> str:
     try:
         spec = find_spec(module)
-        statements = ast.parse(Path(spec.origin).read_bytes()).body if spec and spec.origin else []
+        bindings = _bindings(Path(spec.origin).read_bytes()) if spec and spec.origin else []
     except Exception:  # missing, broken or compiled
         return ""
     pending, seen, used = [name], {name}, set()
-    bindings = [(index, statement, _names_set_by(statement)) for index, statement in enumerate(statements)]
     while pending:
         wanted = pending.pop()
-        for index, statement, names in bindings:
-            if wanted in names and index not in used:
-                used.add(index)
+        for statement, names in bindings:
+            if wanted in names and statement not in used:
+                used.add(statement)
                 pending += _names_in(statement) - seen
                 seen.update(pending)
-    return "\n".join(ast.unparse(statements[index]) for index in sorted(used))
+    return "\n".join(ast.unparse(statement) for statement, _ in bindings if statement in used)
+
+
+@lru_cache(16)  # every step of a run asks
+def _bindings(source: bytes) -> list[tuple[ast.stmt, set[str]]]:
+    return [(statement, _names_set_by(statement)) for statement in ast.parse(source).body]
 
 
 def _names_set_by(statement: ast.stmt) -> set[str]:

@@ -115,14 +115,14 @@ class Searcher:
             page = self._page(tx, request, view, mode, vector)
             gates = self._links.gates_of(document for _, document, _ in page)
             hits = retrieval.hits(tx, reader, dict(zip(page, gates, strict=True)))
-            around = [retrieval.neighbours(tx, hit, request.context) if request.context else None for hit in hits]
+            around = retrieval.neighbours(tx, hits, request.context) if request.context else []
         found = []
-        for hit, chunks in zip(hits, around, strict=True):
+        for hit in hits:
             may_see_folders = request.caller.admin or hit.pipeline_key in self._open_paths
-            each = results.result(hit, page[hit.id, hit.document_id, hit.chunk_index], request.query, may_see_folders)
-            found.append(
-                each | {"context": results.joined(chunks, self._settings.documents.chunk_overlap)} if chunks else each
-            )
+            ranking = page[hit.id, hit.document_id, hit.chunk_index]
+            found.append(results.result(hit, ranking, request.query, may_see_folders))
+        for each, chunks in zip(found, around, strict=False):
+            each["context"] = results.joined(chunks, self._settings.documents.chunk_overlap)
         return found
 
     def _page(

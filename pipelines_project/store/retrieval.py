@@ -1,6 +1,6 @@
 """The reads behind a search."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -13,6 +13,7 @@ from pipelines_project.store.access import FACETS, Reader
 from pipelines_project.store.database import Transaction, columns_of, typed
 from pipelines_project.store.dialect import Dialect
 from pipelines_project.store.memories import is_live
+from pipelines_project.store.places import SLOTS
 from pipelines_project.store.tables import changes, counters, documents, memories
 from pipelines_project.store.tables import document_memories as links
 
@@ -150,8 +151,15 @@ def _hits_among(kind: type[Dialect]) -> Select[*tuple[Any, ...]]:
     return _HITS.where(kind().among_given(links.c.memory_id, "memory_ids"), of_documents)
 
 
-def neighbours(tx: Transaction, hit: Hit, each_side: int) -> list[str]:
-    """With the chunk itself, in order."""
-    is_near = links.c.chunk_index.between(hit.chunk_index - each_side, hit.chunk_index + each_side)
-    query = select(memories.c.content).join(links, links.c.memory_id == memories.c.id)
-    return tx.scalars(query.where(links.c.document_id == hit.document_id, is_near).order_by(links.c.chunk_index))
+def neighbours(tx: Transaction, found: Sequence[Hit], each_side: int) -> list[list[str]]:
+    """For each, the chunks around it and itself, in order."""
+    spans = [[(hit.document_id, hit.chunk_index + step) for step in range(-each_side, each_side + 1)] for hit in found]
+    wanted = {(document, index) for span in spans for document, index in span if index >= 0}
+    query = select(*links.c["document_id", "chunk_index"], memories.c.content).where(
+        links.c.memory_id == memories.c.id,
+        tx.among(links.c.document_id, {document for document, _ in wanted}),
+        tx.among(links.c.chunk_index, {index for _, index in wanted}),  # these two let the key serve
+        tx.among(links.c.document_id * SLOTS + links.c.chunk_index, [each * SLOTS + index for each, index in wanted]),
+    )
+    contents = {(document, index): content for document, index, content in tx.tuples(query)}
+    return [[contents[place] for place in span if place in contents] for span in spans]

@@ -71,7 +71,7 @@ def load_notes(folder: Path):
 def crowds_among(notes: int) -> dict[str, list[list[int]]]:
     """For each crowd, the folders of each caller in it. The fifty see from one in a hundred to nearly all."""
     draw, folders = random.Random(5), range(notes // corpus.NOTES_PER_FOLDER)
-    fifty = [draw.sample(folders, len(folders) * percent // 100) for percent in (1, 5, 20, 50, 95) * 10]
+    fifty = [draw.sample(folders, len(folders) * percent // 100 or 1) for percent in (1, 5, 20, 50, 95) * 10]
     return {"all": [list(folders)], "1 %": [list(folders[::100])], "50 callers": fifty}
 
 

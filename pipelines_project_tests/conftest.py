@@ -1,5 +1,5 @@
 import os
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from uuid import uuid4
@@ -7,6 +7,7 @@ from uuid import uuid4
 import pytest
 from sqlalchemy import create_engine, make_url
 
+from pipelines_project.store import Store
 from pipelines_project_tests import needs
 from pipelines_project_tests.embeddings import Embeddings
 from pipelines_project_tests.shelf import Shelf
@@ -26,23 +27,50 @@ def _own_project(monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
-@pytest.fixture
-def new_postgres_url():
-    """Makes empty databases, and drops them afterwards."""
+@contextmanager
+def postgres_databases():
+    """Makes databases, empty or as copies of another, and drops them afterwards."""
     server = make_url(needs.pgvector(needs.variable("PIPELINES_TEST_POSTGRES")))
     engine = create_engine(server.set(drivername="postgresql+psycopg2"), isolation_level="AUTOCOMMIT")
     names = []
     with engine.connect() as connection:
 
-        def create():
-            names.append(f"test_{uuid4().hex}")
-            connection.exec_driver_sql(f"CREATE DATABASE {names[-1]}")
-            return server.set(database=names[-1]).render_as_string(hide_password=False)
+        def create(copy_of=None):
+            template = make_url(copy_of).database if copy_of else "DEFAULT"
+            connection.exec_driver_sql(f"CREATE DATABASE {(name := f'test_{uuid4().hex}')} TEMPLATE {template}")
+            names.append(name)
+            return server.set(database=name).render_as_string(hide_password=False)
 
         yield create
         for name in names:
             connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
     engine.dispose()
+
+
+@pytest.fixture
+def new_postgres_url():
+    with postgres_databases() as create:
+        yield create
+
+
+@pytest.fixture(scope="session")
+def lasting_postgres_url():
+    with postgres_databases() as create:
+        yield create
+
+
+@pytest.fixture(scope="session")
+def migrated_postgres(lasting_postgres_url):
+    """An empty store, which is quicker to copy than to make."""
+    Store(url := lasting_postgres_url(), Path()).close()
+    return url
+
+
+@pytest.fixture(scope="session")
+def migrated_sqlite(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("migrated") / ".pipelines"
+    Store.in_file(folder / "store.db").close()
+    return folder
 
 
 @pytest.fixture
@@ -65,14 +93,23 @@ def sqlite_site(new_site):
 
 
 @pytest.fixture
-def postgres_site(new_postgres_url, new_site):
-    return new_site(new_postgres_url())
+def postgres_site(new_postgres_url, migrated_postgres, new_site):
+    return new_site(new_postgres_url(migrated_postgres))
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
-def site(request):
+def site(request, migrated_sqlite):
     """A project on each database, with the pipeline `docs` over its folder `docs/` and no embedding model."""
-    return request.getfixturevalue(f"{request.param}_site")
+    site = request.getfixturevalue(f"{request.param}_site")
+    if request.param == "sqlite":
+        migrated_sqlite.copy_into(site.root, preserve_metadata=True)
+    return site
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def unopened_site(request, new_site):
+    """The same, before anything has made its store."""
+    return new_site(request.getfixturevalue("new_postgres_url")() if request.param == "postgres" else None)
 
 
 @pytest.fixture

@@ -8,7 +8,6 @@ from pipelines_project_tests.api.signing import Issuer
 from pipelines_project_tests.net.server import Server
 
 lasting_site = pytest.fixture(common.new_site.__wrapped__, scope="package", name="lasting_site")
-lasting_postgres = pytest.fixture(common.new_postgres_url.__wrapped__, scope="package", name="lasting_postgres")
 
 
 @pytest.fixture(scope="package")
@@ -26,7 +25,8 @@ def shared_server(lasting_site, web):
 
         def get(request, database):
             if database not in servers:
-                site = lasting_site(request.getfixturevalue("lasting_postgres")() if database == "postgres" else None)
+                url = request.getfixturevalue("lasting_postgres_url")() if database == "postgres" else None
+                site = lasting_site(url)
                 site.use_model()
                 site.chunking(maxContentBytes=LIMIT, workerIntervalMs=300_000)
                 api = {"fileRoots": ["."], "allowHosts": [web.url.removeprefix("http://")]}

@@ -16,8 +16,8 @@ def test_the_migrations_give_the_declared_schema(site):
         assert compare_metadata(context, schema) == []
 
 
-def test_processes_that_open_a_new_store_together_do_not_race(site):
-    commands = [site.spawn("documents", "list") for _ in range(3)]
+def test_processes_that_open_a_new_store_together_do_not_race(unopened_site):
+    commands = [unopened_site.spawn("documents", "list") for _ in range(3)]
     assert [command.communicate() for command in commands] == [("No documents.\n", "")] * 3
 
 

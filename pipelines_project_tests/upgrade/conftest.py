@@ -6,14 +6,15 @@ from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 import pytest
-from sqlalchemy import NullPool, create_engine, make_url
 
-from pipelines_project_tests import conftest as common
 from pipelines_project_tests.api.harness import serving
 from pipelines_project_tests.embeddings import Embeddings
 from pipelines_project_tests.upgrade import history, release, views
 
-databases = pytest.fixture(common.new_postgres_url.__wrapped__, scope="package", name="databases")
+
+@pytest.fixture
+def site(unopened_site):
+    return unopened_site
 
 
 @pytest.fixture(scope="package")
@@ -24,7 +25,7 @@ def released_code(tmp_path_factory):
 @pytest.fixture(scope="package", params=["sqlite", "postgres"])
 def past(request, released_code):
     """A project as the release left it, and what the release showed of it. Tests work on copies."""
-    url = request.getfixturevalue("databases")() if request.param == "postgres" else None
+    url = request.getfixturevalue("lasting_postgres_url")() if request.param == "postgres" else None
     with TemporaryDirectory(prefix="pipelines-", dir="/tmp") as folder, Embeddings() as embeddings:
         (root := Path(folder).resolve()).chmod(0o755)
         with closing(release.ReleasedSite(root, url, released_code)) as site:
@@ -50,11 +51,6 @@ def project(past, new_site, request):
     shutil.copytree(past.site.root, site.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("docs"))
     site.config, site.docs = deepcopy(past.site.config), past.site.docs  # a copy's files would have new watermarks
     if past.url:
-        url = make_url(request.getfixturevalue("new_postgres_url")())
-        server = url.set(drivername="postgresql+psycopg2", database=make_url(past.url).database)
-        with create_engine(server, poolclass=NullPool, isolation_level="AUTOCOMMIT").connect() as connection:
-            connection.exec_driver_sql(f"DROP DATABASE {url.database}")
-            connection.exec_driver_sql(f"CREATE DATABASE {url.database} TEMPLATE {server.database}")
-        site.configure(store={"url": url.render_as_string(hide_password=False)})
+        site.configure(store={"url": request.getfixturevalue("new_postgres_url")(past.url)})
     past.embeddings.answered.clear()
     return site

@@ -36,8 +36,7 @@ if TYPE_CHECKING:
 WRITE_LOCK = int.from_bytes(b"pipeline", signed=True)
 INDEXED_CHARACTERS = 400  # of a long column; a row of an index holds 2,700 bytes
 
-# A batch's rows lie together. At the default cost of a page, the planner would scan a whole table for each batch.
-_PLANNING = "SET LOCAL jit = off; SET LOCAL random_page_cost = 1"
+_PLANNING = "SET LOCAL jit = off"  # compiling a statement would take longer than running it
 
 event.listen(Table, "after_create", show_to_first_migration)
 

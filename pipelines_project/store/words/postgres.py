@@ -18,7 +18,6 @@ from pipelines_project.store.words.inversion import POSTING, Inverted, invert, s
 TIERS, MERGED_AT_ONCE = [4, 32, 256, 2048], 8
 """In memories. When so many segments are in one tier, they become one. Those above the last are left alone."""
 
-_BULK_ROWS = 100
 _IN_ANY_SEGMENT = "segment = ANY(ARRAY(SELECT id FROM keyword_segments))"  # which lets the key serve
 _MERGE = """
     WITH old AS (DELETE FROM keyword_segments WHERE id = ANY(%(ids)s) RETURNING first_id, last_id, members),
@@ -96,16 +95,12 @@ class PostgresWords(WordIndexes):
         words = [words_in(text) for _, text in rows]
         stems = iter(stemmed(word for each in words for word in each))
         # Every look-up reads all of the entries that GIN has yet to sort in, so few may be left so.
-        is_bulk = len(rows) > _BULK_ROWS
         self._run(
-            f"SET LOCAL gin_pending_list_limit = '{'16MB' if is_bulk else '64kB'}'; SET LOCAL work_mem = '32MB';"
+            "SET LOCAL gin_pending_list_limit = '64kB';"
             " INSERT INTO places SELECT id, array_to_tsvector(string_to_array(stems, ' '))"
             " FROM unnest(%s::bigint[], %s::text[]) AS given (id, stems)",
             (array_literal([key for key, _ in rows]), array_literal([" ".join(islice(stems, len(n))) for n in words])),
         )
-        if is_bulk:  # which only the index's owner may ask for
-            owned = "oid = 'places_by_word'::regclass AND pg_has_role(relowner, 'USAGE')"
-            self._run(f"SELECT gin_clean_pending_list(oid::regclass) FROM pg_class WHERE {owned}")
 
     def remove_places(self, ranges: Sequence[tuple[int, int]]) -> None:
         self._run(

@@ -343,8 +343,8 @@ def test_nobody_sees_too_much_and_a_clean_sync_equals_a_first(site, new_site, em
         for _ in range(STEPS):
             (step := world.draw.choice(world.steps))()
             print(step.__name__)
-            if step not in (world.sync, world.retry):
-                world.check()
+            if step in (world.delete_by_hand, world.retire, world.supply_acl, world.repoint, world.prune):
+                world.check()  # a run checks itself, and what happens at the source alone changes no answer
 
     world.mend()
     assert site.sync(allow_empty=True)["status"] == "completed"

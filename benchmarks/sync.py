@@ -35,7 +35,7 @@ WORKLOADS = {
     # At 800 characters, the peer embeds it all too.
     "manual-800": Workload(peer_chunk_size=800, steps=("first sync",), tools=("pipelines", "langchain-int8")),
     "notes": Workload(notes=100_000),
-    "million": Workload(notes=1_000_000, steps=("first sync", "no change"), tools=("pipelines",)),
+    "million": Workload(notes=1_000_000, tools=("pipelines",)),
 }
 
 
